@@ -1,0 +1,16 @@
+"""Names and defaults that several layers share. Light to import, for a quick `--help`."""
+
+SLIDE_SUFFIXES = (
+    *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".dcm"),
+    *(".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"),
+    *(".png", ".jpg", ".jpeg"),
+)
+FEATURE_SUFFIXES = (".h5", ".hdf5", ".npy", ".npz", ".pt")
+# This hidden folder marks a results folder as tfpath's, and holds its bookkeeping.
+OUTPUT_MARKER = ".tfpath"
+
+DEFAULT_OUTPUT = "tfpath-results"
+DEFAULT_DEMO_OUTPUT = "tfpath-demo"
+DEFAULT_ENCODER = "resnet18"
+DEFAULT_TILE_SIZE_PX = 224
+DEFAULT_TILE_MPP = 0.5
