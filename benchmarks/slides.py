@@ -44,6 +44,12 @@ def breast_pyramid(width_px: int, height_px: int, mpp: float = 0.25) -> Path:
         )
 
     write_pyramid(
-        path, paint, width_px=width_px, height_px=height_px, mpp=mpp, downsamples=downsamples, quality=70
+        path,
+        paint,
+        width_px=width_px,
+        height_px=height_px,
+        mpp=mpp,
+        downsamples=downsamples,
+        quality=70,
     )
     return path

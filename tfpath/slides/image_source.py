@@ -5,16 +5,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags
-from PIL.JpegImagePlugin import JpegImageFile
-from PIL.PngImagePlugin import PngImageFile
+from PIL import ExifTags, Image
 
 from tfpath.errors import SlideError
 from tfpath.slides.resolution import UM_PER_INCH, tag_resolution
 from tfpath.slides.source import Level, Patch, check_size, not_brightfield, to_rgb8
 
-# The format classes, unlike `Image.open`, read the header of an image of any size.
-HEADER_READERS = {b"\xff\xd8": JpegImageFile, b"\x89P": PngImageFile}
+IMAGE_MAGIC = (b"\xff\xd8", b"\x89P")
 JPEG_FLAGS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -22,16 +19,17 @@ JPEG_FLAGS = {
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
 QUARTER_TURN_ORIENTATIONS = (5, 6, 7, 8)
+_pillow_limit_lock = threading.Lock()
 
 
 class ImageSource:
     reader = "opencv"
 
-    def __init__(self, path: Path, magic: bytes) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
         self._decode_lock = threading.Lock()
         self._decoded: tuple[int, Patch] | None = None
-        with HEADER_READERS[magic](path) as header:
+        with _read_header(path) as header:
             self.vendor = str(header.format).lower()
             width_px, height_px = header.size
             check_size(path, width_px, height_px, tiled=False)
@@ -64,3 +62,13 @@ class ImageSource:
         swap = cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
         patch = Patch(to_rgb8(cv2.cvtColor(pixels, swap, dst=pixels), 8 * pixels.itemsize))
         return patch.reduced(reduction) if self.vendor == "png" else patch
+
+
+def _read_header(path: Path) -> Image.Image:
+    # Pillow's process-wide limit is below real sections. It decodes nothing here, and ours applies.
+    with _pillow_limit_lock:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return Image.open(path, formats=("JPEG", "PNG"))
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit

@@ -48,7 +48,9 @@ class Plane:
         """Read a rectangle. Whatever lies outside the slide is white."""
         pixels, damaged = Patch.blank(width_px, height_px)
         columns = _spans(x_px, width_px, self._chunk_width_px, self.width_px)
-        for row, from_rows, to_rows in _spans(y_px, height_px, self._chunk_height_px, self.height_px):
+        for row, from_rows, to_rows in _spans(
+            y_px, height_px, self._chunk_height_px, self.height_px
+        ):
             for column, from_columns, to_columns in columns:
                 chunk = self._chunk(column, row)
                 part = chunk.pixels[from_rows, from_columns]

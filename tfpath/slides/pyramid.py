@@ -32,7 +32,7 @@ def write_pyramid(
     `rgb_jpeg` stores RGB samples, as Aperio's scanners do; otherwise they are YCbCr.
     """
     description = f"Aperio layout, written by tfpath\n{width_px}x{height_px} JPEG/RGB"
-    description += (f"|MPP = {mpp}" if mpp else "")
+    description += f"|MPP = {mpp}" if mpp else ""
     with atomic_file(path) as temporary, tifffile.TiffWriter(temporary, bigtiff=True) as tiff:
         for downsample in downsamples:
             shape = height_px // downsample, width_px // downsample

@@ -10,7 +10,7 @@ import openslide
 from tfpath.errors import SlideError, TfpathError, UsageError
 from tfpath.files import PathLike
 from tfpath.slides.discovery import slide_name
-from tfpath.slides.image_source import HEADER_READERS, ImageSource
+from tfpath.slides.image_source import IMAGE_MAGIC, ImageSource
 from tfpath.slides.openslide_source import OpenSlideSource
 from tfpath.slides.plane import Plane
 from tfpath.slides.resolution import Resolution
@@ -57,7 +57,9 @@ class Slide:
             )
         return mpp / self.resolution.x_mpp, mpp / self.resolution.y_mpp
 
-    def read_region(self, x_px: int, y_px: int, *, size_px: int | tuple[int, int], mpp: float) -> Rgb:
+    def read_region(
+        self, x_px: int, y_px: int, *, size_px: int | tuple[int, int], mpp: float
+    ) -> Rgb:
         """Read `size_px` (width, height) pixels of `mpp` microns each, from a level-0 corner."""
         width_px, height_px = (size_px, size_px) if isinstance(size_px, int) else size_px
         across, down = self.downsample_to(mpp)
@@ -118,8 +120,8 @@ def _open_source(path: Path) -> Source:
     if not magic:
         raise SlideError(f"{path}: is empty. Copy it again.")
     vendor = openslide.OpenSlide.detect_format(path)
-    if vendor is None and magic in HEADER_READERS:
-        return ImageSource(path, magic)
+    if vendor is None and magic in IMAGE_MAGIC:
+        return ImageSource(path)
     # Other vendors' TIFFs overlap, shift or pad their tiles in ways that only OpenSlide knows.
     if magic in TIFF_MAGIC and vendor in (None, "generic-tiff", "aperio"):
         source = TiffSource(path)

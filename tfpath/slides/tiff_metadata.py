@@ -24,7 +24,9 @@ UM_PER_NAMED_UNIT = {
 UM_PER_TIFF_UNIT = {2: UM_PER_INCH, 3: UM_PER_CM, 4: 1e3, 5: 1.0}
 
 
-def tiff_resolution(tiff: tifffile.TiffFile, page: tifffile.TiffPage, series: int) -> Resolution | None:
+def tiff_resolution(
+    tiff: tifffile.TiffFile, page: tifffile.TiffPage, series: int
+) -> Resolution | None:
     stated, power = None, None
     if page.is_svs:
         fields = dict(_aperio_field(field) for field in page.description.split("|")[1:])
@@ -43,7 +45,9 @@ def _aperio_field(field: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
-def _ome_resolution(ome: ElementTree.Element, series: int) -> tuple[Resolution | None, float | None]:
+def _ome_resolution(
+    ome: ElementTree.Element, series: int
+) -> tuple[Resolution | None, float | None]:
     images = ome.findall("{*}Image/{*}Pixels")
     attributes = images[series].attrib if series < len(images) else {}
 

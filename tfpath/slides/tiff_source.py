@@ -34,7 +34,12 @@ class TiffSource:
             raise
         self.vendor = {"svs": "aperio", "ome": "ome-tiff"}.get(series.kind, "generic-tiff")
         self.levels = [
-            Level(page.imagewidth, page.imagelength, _downsample(page, self._pages[0]), *_chunk_px(page))
+            Level(
+                page.imagewidth,
+                page.imagelength,
+                _downsample(page, self._pages[0]),
+                *_chunk_px(page),
+            )
             for page in self._pages
         ]
 
@@ -45,7 +50,10 @@ class TiffSource:
     def read_chunk(self, level: int, column: int, row: int, reduction: int) -> Patch:
         page = self._pages[level]
         width_px, height_px = _chunk_px(page)
-        across, down = math.ceil(page.imagewidth / width_px), math.ceil(page.imagelength / height_px)
+        across, down = (
+            math.ceil(page.imagewidth / width_px),
+            math.ceil(page.imagelength / height_px),
+        )
         indices = range(row * across + column, len(page.dataoffsets), across * down)
         planes = {index: self._read_bytes(page, index) for index in indices}
         reduced_px = math.ceil(width_px / reduction), math.ceil(height_px / reduction)
