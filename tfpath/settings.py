@@ -8,9 +8,16 @@ SLIDE_SUFFIXES = (
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".npy", ".npz", ".pt")
 # This hidden folder marks a results folder as tfpath's, and holds its bookkeeping.
 OUTPUT_MARKER = ".tfpath"
+RECORD_NAME = "result.json"
 
 DEFAULT_OUTPUT = "tfpath-results"
 DEFAULT_DEMO_OUTPUT = "tfpath-demo"
 DEFAULT_ENCODER = "resnet18"
 DEFAULT_TILE_SIZE_PX = 224
 DEFAULT_TILE_MPP = 0.5
+DEFAULT_MIL_ARCH = "acmil"
+
+ENCODER_REPOSITORIES = {
+    "resnet18": "timm/resnet18.a1_in1k",
+    "mobilenetv2": "timm/mobilenetv2_100.ra_in1k",
+}

@@ -6,7 +6,7 @@ from pathlib import Path
 import openslide
 
 from tfpath.files import strip_suffix, walk_files
-from tfpath.settings import OUTPUT_MARKER, SLIDE_SUFFIXES
+from tfpath.settings import OUTPUT_MARKER, RECORD_NAME, SLIDE_SUFFIXES
 
 DICOM_SERIES = "dicom.SeriesInstanceUID"
 
@@ -20,9 +20,9 @@ def slides_in(folder: Path) -> list[Path]:
     files = walk_files(folder)
     skipped = {path.with_suffix("") for path in files if path.suffix.lower() == ".mrxs"}
     skipped |= {
-        parent
-        for parent in {parent for path in files for parent in path.parents}
-        if parent != folder and parent.is_relative_to(folder) and (parent / OUTPUT_MARKER).exists()
+        path.parent
+        for path in files
+        if path.name == RECORD_NAME and (path.parent.parent / OUTPUT_MARKER).exists()
     }
     return [
         path

@@ -1,0 +1,87 @@
+"""Opening a bundle and checking that it is what was written. No code in it is ever run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tfpath.bundle.manifest import FORMAT_VERSION, MANIFEST_FILE, MODEL_FILE, Manifest
+from tfpath.bundle.runtime import LiteModel
+from tfpath.errors import BundleError, validated
+from tfpath.files import PathLike, cache_key, sha256_of_file, walk_files, write_text
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: Path
+    manifest: Manifest
+
+    @property
+    def key(self) -> str:
+        """Differs between any two bundles that could give different answers."""
+        return cache_key(self.manifest.model_dump())
+
+    def model(self, file_name: str = MODEL_FILE) -> LiteModel:
+        """Return one of the bundle's networks, to call with NumPy arrays."""
+        return LiteModel(self.path / file_name)
+
+    def info(self) -> dict[str, Any]:
+        return self.manifest.model_dump(mode="json")
+
+    def require(self, task: str) -> Bundle:
+        if self.manifest.task != task:
+            raise BundleError(
+                f"{self.path}: is a bundle for the task '{self.manifest.task}', and one for "
+                f"'{task}' is needed here."
+            )
+        return self
+
+    def __repr__(self) -> str:
+        return f"Bundle({str(self.path)!r}, task={self.manifest.task!r}, arch={self.manifest.arch!r})"
+
+
+def load(path: PathLike | Bundle) -> Bundle:
+    """Open a bundle. It needs only `bundle.json` and its `.tflite` files."""
+    if isinstance(path, Bundle):
+        return path
+    folder = Path(path)
+    manifest = _read_manifest(folder / MANIFEST_FILE)
+    networks = {MODEL_FILE} | {name for name in manifest.sha256 if name.endswith(".tflite")}
+    for name in sorted(networks):
+        file = folder / name
+        if file.parent != folder or not file.is_file():
+            raise BundleError(f"{file}: is missing from the bundle. Copy the bundle again.")
+        if sha256_of_file(file) != manifest.sha256.get(name):
+            raise BundleError(
+                f"{file}: was changed or cut short; its checksum is not the one in "
+                f"{MANIFEST_FILE}. Copy the bundle again."
+            )
+    return Bundle(folder, manifest)
+
+
+def seal(folder: Path, manifest: Manifest) -> None:
+    """Write the manifest, with the checksum of every other file in the folder."""
+    files = {path.relative_to(folder).as_posix(): path for path in walk_files(folder)}
+    files.pop(MANIFEST_FILE, None)
+    sha256 = {name: sha256_of_file(path) for name, path in files.items()}
+    sealed = manifest.model_copy(update={"sha256": sha256})
+    write_text(folder / MANIFEST_FILE, sealed.model_dump_json(indent=2))
+
+
+def _read_manifest(path: Path) -> Manifest:
+    if not path.is_file():
+        raise BundleError(
+            f"{path.parent}: is not a bundle, as it has no {MANIFEST_FILE}. "
+            "Give the folder that `tfpath train` wrote."
+        )
+    try:
+        fields = json.loads(path.read_bytes())
+        is_newer = fields["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise BundleError(f"{path}: is damaged ({error}). Copy the bundle again.") from None
+    if is_newer:
+        raise BundleError(
+            f"{path}: has format version {fields['format_version']}, and this tfpath reads up to "
+            f"{FORMAT_VERSION}. Upgrade tfpath."
+        )
+    return validated(lambda: Manifest.model_validate(fields), path, BundleError)

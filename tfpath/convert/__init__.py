@@ -1,0 +1,1 @@
+"""Keras models out to SavedModel and TFLite, checked against the original."""

@@ -1,0 +1,68 @@
+"""Writing one network in all three formats."""
+
+import tempfile
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from tfpath.bundle.manifest import KERAS_FILE, MODEL_FILE, SAVED_MODEL_FOLDER, Parameters
+from tfpath.bundle.runtime import SIGNATURE, LiteModel
+
+type Serve = Callable[[Any], dict[str, Any]]
+
+PARITY_TOLERANCE = 1e-4
+
+
+def export_network(
+    model: keras.Model,
+    serve: Serve,
+    spec: tf.TensorSpec,
+    samples: Iterable[NDArray],
+    folder: Path,
+    *,
+    lite_serve: Serve | None = None,
+) -> None:
+    """Save `model`, and export `serve`, which runs it on one input and names its outputs.
+
+    `lite_serve` is the same function in a form that is faster on a CPU, for TFLite to use.
+    """
+    model.save(folder / KERAS_FILE)
+    _write_saved_model(model, serve, spec, folder / SAVED_MODEL_FOLDER)
+    # `Model.export` can only export `call`, and gives its outputs no stable names.
+    with tempfile.TemporaryDirectory() as source:
+        _write_saved_model(model, lite_serve or serve, spec, Path(source))
+        converter = tf.lite.TFLiteConverter.from_saved_model(source, signature_keys=[SIGNATURE])
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        (folder / MODEL_FILE).write_bytes(converter.convert())
+
+    lite = LiteModel(folder / MODEL_FILE)
+    for sample in samples:
+        with tf.device("CPU"):  # A GPU multiplies in TensorFloat-32, which is itself off by more.
+            expected = serve(tf.constant(sample))
+        for name, values in lite(**{spec.name: sample}).items():
+            error = np.abs(values - expected[name]).max() / max(np.abs(values).max(), 1)
+            if not error <= PARITY_TOLERANCE:
+                raise RuntimeError(f"TFLite's '{name}' differs from Keras' by {error:.2g}.")
+
+
+def _write_saved_model(model: keras.Model, serve: Serve, spec: tf.TensorSpec, path: Path) -> None:
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    archive.add_endpoint("serve", serve, input_signature=[spec])
+    archive.write_out(str(path), verbose=False)
+
+
+def count_parameters(model: keras.Model) -> Parameters:
+    trainable = sum(int(np.prod(weight.shape)) for weight in model.trainable_weights)
+    return Parameters(total=model.count_params(), trainable=trainable)
+
+
+def library_versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("tfpath", "ai-edge-litert")}
+    return packages | {module.__name__: module.__version__ for module in (tf, keras, np)}

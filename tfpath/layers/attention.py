@@ -1,0 +1,85 @@
+"""Attention over a bag of tiles. Bags are (batch, tiles, width); scores (batch, branches, tiles)."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfpath.layers.dense import built_dense
+
+MASKED_SCORE = -1e9
+
+
+@keras.saving.register_keras_serializable("tfpath")
+class GatedAttention(keras.layers.Layer):
+    """Scores each tile once per branch, before any softmax (Ilse et al., 2018)."""
+
+    def __init__(self, branches: int = 1, units: int = 128, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.branches = branches
+        self.units = units
+
+    def build(self, input_shape: tuple) -> None:
+        width, policy = input_shape[-1], self.dtype_policy
+        self.content = built_dense(width, self.units, activation="tanh", dtype=policy, name="content")
+        self.gate = built_dense(width, self.units, activation="sigmoid", dtype=policy, name="gate")
+        self.score = built_dense(self.units, self.branches, dtype=policy, name="score")
+
+    def call(self, bag: Any) -> Any:
+        return ops.transpose(self.score(self.content(bag) * self.gate(bag)), (0, 2, 1))
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape[0], self.branches, input_shape[1]
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"branches": self.branches, "units": self.units}
+
+
+@keras.saving.register_keras_serializable("tfpath")
+class TopKMasking(keras.layers.Layer):
+    """In training, hides a random `rate` of each branch's `k` highest scores (Zhang et al., 2024).
+
+    A model can then not rest its answer on a handful of tiles.
+    """
+
+    def __init__(self, k: int = 10, rate: float = 0.6, seed: int | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if k < 1 or not 0 <= rate < 1:
+            raise ValueError(f"k must be at least 1 and rate in [0, 1), but they are {k} and {rate}.")
+        self.k = k
+        self.rate = rate
+        self.seed = seed
+        self.seed_generator = keras.random.SeedGenerator(seed)
+
+    def call(self, scores: Any, training: bool = False) -> Any:
+        if not training or self.rate == 0:
+            return scores
+        tiles = ops.shape(scores)[-1]
+        k = ops.minimum(self.k, tiles)
+        _, top = ops.top_k(scores, k)
+        # The margin keeps a product such as 0.7 × 10 from rounding down to 6.
+        count = ops.cast(self.rate * ops.cast(k, "float32") + 1e-4, "int32")
+        _, order = ops.top_k(keras.random.uniform(ops.shape(top), seed=self.seed_generator), k)
+        hidden = ops.take_along_axis(top, order, axis=-1)[..., :count]
+        is_hidden = ops.any(ops.equal(hidden[..., None], ops.arange(tiles)), axis=-2)
+        # float16 cannot hold the paper's value.
+        floor = -6e4 if self.compute_dtype == "float16" else MASKED_SCORE
+        return ops.where(is_hidden, ops.cast(floor, scores.dtype), scores)
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"k": self.k, "rate": self.rate, "seed": self.seed}
+
+
+@keras.saving.register_keras_serializable("tfpath")
+class AttentionPooling(keras.layers.Layer):
+    """Averages a bag's tiles by the softmax of each branch's scores.
+
+    Returns the averages, (batch, branches, width), and the weights, (batch, branches, tiles).
+    """
+
+    def call(self, bag: Any, scores: Any) -> tuple[Any, Any]:
+        weights = ops.softmax(scores, axis=-1)
+        return ops.matmul(weights, bag), weights

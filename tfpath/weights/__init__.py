@@ -1,0 +1,1 @@
+"""Foreign checkpoints: fetching them, and loading them into Keras layers."""
