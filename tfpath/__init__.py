@@ -1,0 +1,62 @@
+"""Breast H&E slide analysis with Keras, exported to SavedModel and TFLite. For research only."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tfpath.errors import BundleError, SlideError, TableError, TfpathError, UsageError
+
+if TYPE_CHECKING:
+    from tfpath.bundle import Bundle, load
+    from tfpath.slides.slide import Slide, open_slide
+    from tfpath.slides.tissue import map_tissue
+    from tfpath.workflows.demonstration import demo
+    from tfpath.workflows.slides import analyze, density, embed, grade, info, tile
+    from tfpath.workflows.training import train_grade
+
+__all__ = [
+    "Bundle",
+    "BundleError",
+    "Slide",
+    "SlideError",
+    "TableError",
+    "TfpathError",
+    "UsageError",
+    "analyze",
+    "demo",
+    "density",
+    "embed",
+    "grade",
+    "info",
+    "load",
+    "map_tissue",
+    "open_slide",
+    "tile",
+    "train_grade",
+]
+
+# Imported on first use, so that `import tfpath` and `tfpath --help` are instant.
+_HOMES = {
+    "bundle": ("Bundle", "load"),
+    "slides.slide": ("Slide", "open_slide"),
+    "slides.tissue": ("map_tissue",),
+    "workflows.demonstration": ("demo",),
+    "workflows.slides": ("analyze", "density", "embed", "grade", "info", "tile"),
+    "workflows.training": ("train_grade",),
+}
+_KERAS_PACKAGES = ("data", "layers", "models")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("tfpath")
+    if name in _KERAS_PACKAGES:
+        import_module("tfpath.workflows.extras").require_train(f"tfpath.{name}")
+        return import_module(f"tfpath.{name}")
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"tfpath.{module}"), name)
+    raise AttributeError(f"module 'tfpath' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

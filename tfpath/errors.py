@@ -23,7 +23,9 @@ class SlideError(TfpathError):
     """One slide or feature file cannot be read, or cannot serve a task."""
 
 
-def validated[T](build: Callable[[], T], subject: object, error: type[UsageError] = UsageError) -> T:
+def validated[T](
+    build: Callable[[], T], subject: object, error: type[UsageError] = UsageError
+) -> T:
     """Build a pydantic model, and word its complaints for users."""
     from pydantic import ValidationError
 

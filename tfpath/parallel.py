@@ -4,8 +4,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from tfpath.errors import UsageError
+
 
 def worker_count(workers: int | None) -> int:
+    if workers is not None and workers < 1:
+        raise UsageError(f"--workers is {workers}, but must be at least 1.")
     return workers or os.process_cpu_count() or 1
 
 

@@ -1,0 +1,1 @@
+"""Many slides into one results folder, each failing alone."""

@@ -37,7 +37,9 @@ class Bundle:
         return self
 
     def __repr__(self) -> str:
-        return f"Bundle({str(self.path)!r}, task={self.manifest.task!r}, arch={self.manifest.arch!r})"
+        return (
+            f"Bundle({str(self.path)!r}, task={self.manifest.task!r}, arch={self.manifest.arch!r})"
+        )
 
 
 def load(path: PathLike | Bundle) -> Bundle:

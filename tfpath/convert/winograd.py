@@ -23,7 +23,9 @@ def transforms(block: int) -> tuple[NDArray, NDArray, NDArray]:
     """Return the matrices of F(block, 3): for the input, for the kernel and for the output."""
 
     def evaluation(terms: int) -> NDArray:
-        return np.vstack([np.vander(POINTS[: block + 1], terms, increasing=True), np.eye(terms)[-1]])
+        return np.vstack(
+            [np.vander(POINTS[: block + 1], terms, increasing=True), np.eye(terms)[-1]]
+        )
 
     return np.linalg.inv(evaluation(block + 2)).T, evaluation(3), evaluation(block).T
 

@@ -1,8 +1,9 @@
-"""Attention over a bag of tiles. Bags are (batch, tiles, width); scores (batch, branches, tiles)."""
+"""Attention over tiles. Bags are (batch, tiles, width), and scores (batch, branches, tiles)."""
 
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 from tfpath.layers.dense import built_dense
@@ -21,7 +22,9 @@ class GatedAttention(keras.layers.Layer):
 
     def build(self, input_shape: tuple) -> None:
         width, policy = input_shape[-1], self.dtype_policy
-        self.content = built_dense(width, self.units, activation="tanh", dtype=policy, name="content")
+        self.content = built_dense(
+            width, self.units, activation="tanh", dtype=policy, name="content"
+        )
         self.gate = built_dense(width, self.units, activation="sigmoid", dtype=policy, name="gate")
         self.score = built_dense(self.units, self.branches, dtype=policy, name="score")
 
@@ -42,10 +45,14 @@ class TopKMasking(keras.layers.Layer):
     A model can then not rest its answer on a handful of tiles.
     """
 
-    def __init__(self, k: int = 10, rate: float = 0.6, seed: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, k: int = 10, rate: float = 0.6, seed: int | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if k < 1 or not 0 <= rate < 1:
-            raise ValueError(f"k must be at least 1 and rate in [0, 1), but they are {k} and {rate}.")
+            raise ValueError(
+                f"k must be at least 1 and rate in [0, 1), but they are {k} and {rate}."
+            )
         self.k = k
         self.rate = rate
         self.seed = seed
@@ -81,5 +88,5 @@ class AttentionPooling(keras.layers.Layer):
     """
 
     def call(self, bag: Any, scores: Any) -> tuple[Any, Any]:
-        weights = ops.softmax(scores, axis=-1)
+        weights = tf.nn.softmax(scores)  # Keras' own warns about a bag of one tile.
         return ops.matmul(weights, bag), weights

@@ -17,7 +17,12 @@ class MultiBranchAttention(keras.layers.Layer):
     """
 
     def __init__(
-        self, branches: int = 5, units: int = 128, top_k: int = 10, mask_rate: float = 0.6, **kwargs: Any
+        self,
+        branches: int = 5,
+        units: int = 128,
+        top_k: int = 10,
+        mask_rate: float = 0.6,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.attention = GatedAttention(branches, units, dtype=self.dtype_policy, name="attention")

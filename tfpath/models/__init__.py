@@ -17,4 +17,6 @@ def build(arch: str, **options: Any) -> keras.Model:
         return MIL_MODELS[arch](**options)
     if arch in BODIES:
         return build_encoder(arch, **options)
-    raise UsageError(f"No model is called '{arch}'. Choose from {', '.join([*MIL_MODELS, *BODIES])}.")
+    raise UsageError(
+        f"No model is called '{arch}'. Choose from {', '.join([*MIL_MODELS, *BODIES])}."
+    )

@@ -1,0 +1,1 @@
+"""Reading slides, mapping their tissue and cutting it into tiles."""

@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-import cv2
+import numpy as np
 import tifffile
 
 from tfpath.files import atomic_file
@@ -53,8 +54,8 @@ def write_pyramid(
                 tiff.write(thumbnail, description=description, metadata=None)
 
 
-def image_painter(image: Rgb) -> TilePainter:
-    """Paint a pyramid from an image that fits in memory."""
+def write_image(path: Path, image: Rgb, *, mpp: float | None, **options: Any) -> None:
+    """Write an image that fits in memory as a pyramid."""
     levels = {1: image}
 
     def paint(downsample: int, x_px: int, y_px: int) -> Rgb:
@@ -64,6 +65,8 @@ def image_painter(image: Rgb) -> TilePainter:
             levels[downsample] = resize(whole_pixels, width_px, height_px)
         tile = levels[downsample][y_px : y_px + STORED_TILE_PX, x_px : x_px + STORED_TILE_PX]
         below, right = (STORED_TILE_PX - side for side in tile.shape[:2])
-        return cv2.copyMakeBorder(tile, 0, below, 0, right, cv2.BORDER_REPLICATE)
+        return np.pad(tile, ((0, below), (0, right), (0, 0)), mode="edge")
 
-    return paint
+    write_pyramid(
+        path, paint, width_px=image.shape[1], height_px=image.shape[0], mpp=mpp, **options
+    )

@@ -13,7 +13,7 @@ from tfpath.slides.discovery import slide_name
 from tfpath.slides.image_source import IMAGE_MAGIC, ImageSource
 from tfpath.slides.openslide_source import OpenSlideSource
 from tfpath.slides.plane import Plane
-from tfpath.slides.resolution import Resolution
+from tfpath.slides.resolution import FINEST_MPP, Resolution
 from tfpath.slides.source import Level, Rgb, Source, resize
 from tfpath.slides.tiff_source import TiffSource
 
@@ -101,8 +101,7 @@ class Slide:
 def open_slide(path: PathLike, *, mpp: float | None = None) -> Slide:
     """Open a slide or a plain image. `mpp`, its real microns per pixel, overrides the file's."""
     path = Path(path)
-    if mpp is not None and not 0 < mpp < math.inf:
-        raise UsageError(f"mpp is {mpp}, but microns per pixel must be a positive number.")
+    check_mpp(mpp)
     try:
         return Slide(path, _open_source(path), mpp)
     except TfpathError:
@@ -112,6 +111,11 @@ def open_slide(path: PathLike, *, mpp: float | None = None) -> Slide:
         raise SlideError(
             f"{path}: cannot be opened ({error}). Check that it is a slide and was copied whole."
         ) from error
+
+
+def check_mpp(mpp: float | None) -> None:
+    if mpp is not None and not FINEST_MPP <= mpp < math.inf:
+        raise UsageError(f"--mpp is {mpp:g}, but microns per pixel must be at least {FINEST_MPP}.")
 
 
 def _open_source(path: Path) -> Source:

@@ -78,7 +78,9 @@ def plan_tiles(slide: Slide, tissue: TissueMap, tiling: Tiling) -> TileGrid:
     rows, columns = np.nonzero((share >= needed) & (share > 1e-6))
     if tissue.section_count and not len(rows):
         raise SlideError(f"{slide.path}: its tissue is under ink, or too near the edge for a tile.")
-    return TileGrid(tiling, np.stack([x_edges[columns], y_edges[rows]], axis=1), width_px, height_px)
+    return TileGrid(
+        tiling, np.stack([x_edges[columns], y_edges[rows]], axis=1), width_px, height_px
+    )
 
 
 def _covered_share(mask: Mask, y_edges: NDArray, x_edges: NDArray) -> NDArray[np.float64]:
@@ -89,7 +91,9 @@ def _covered_share(mask: Mask, y_edges: NDArray, x_edges: NDArray) -> NDArray[np
         at_px = np.minimum(edges, 1) * mask.shape[axis]
         low = np.minimum(at_px.astype(int), mask.shape[axis] - 1)
         part = np.expand_dims(at_px - low, 1 - axis)
-        sums = np.diff(sums.take(low, axis) * (1 - part) + sums.take(low + 1, axis) * part, axis=axis)
+        sums = np.diff(
+            sums.take(low, axis) * (1 - part) + sums.take(low + 1, axis) * part, axis=axis
+        )
         areas.append(np.diff(at_px))
     return sums / np.outer(*areas)
 
@@ -101,7 +105,9 @@ class TileReader:
         self._size_px = grid.tiling.tile_size
         downsample = min(slide.downsample_to(grid.tiling.tile_mpp))
         self._plane = Plane(slide.source, downsample, grid.height_px)
-        self._sides_px = [round(side / self._plane.downsample) for side in (grid.width_px, grid.height_px)]
+        self._sides_px = [
+            round(side / self._plane.downsample) for side in (grid.width_px, grid.height_px)
+        ]
 
     def read(self, coords: Coords) -> TileBatch:
         """Read some tiles. One that touches corrupt data is left out."""

@@ -53,7 +53,9 @@ class ACMIL(MilModel):
         if not self.branch_classifiers:
             return super().auxiliary_loss(outputs, one_hot)
         pooled = ops.unstack(outputs["pooled"], axis=1)
-        logits = ops.stack([layer(x) for layer, x in zip(self.branch_classifiers, pooled, strict=True)])
+        logits = ops.stack(
+            [layer(x) for layer, x in zip(self.branch_classifiers, pooled, strict=True)]
+        )
         log_probabilities = ops.log_softmax(ops.cast(logits, "float32"))
         return -ops.mean(ops.sum(one_hot * log_probabilities, axis=-1), axis=0)
 
@@ -62,4 +64,5 @@ class ACMIL(MilModel):
 
 
 def abmil(feature_dim: int, num_classes: int, **options: Any) -> ACMIL:
-    return ACMIL(feature_dim, num_classes, **{"name": "abmil"} | options, branches=1, mask_rate=0.0)
+    options.setdefault("name", "abmil")
+    return ACMIL(feature_dim, num_classes, **options, branches=1, mask_rate=0.0)

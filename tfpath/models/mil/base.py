@@ -14,7 +14,9 @@ class MilModel(keras.Model):
     applied to the probabilities, and the architecture's own terms are added to it.
     """
 
-    def __init__(self, feature_dim: int, num_classes: int, inner_dim: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, feature_dim: int, num_classes: int, inner_dim: int | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.feature_dim = feature_dim
         self.num_classes = num_classes
@@ -36,7 +38,13 @@ class MilModel(keras.Model):
         outputs = self.forward(features)
         return {"probabilities": _probabilities(outputs), "attention": outputs["attention"]}
 
-    def compile(self, optimizer: Any = "adamw", loss: Any = "sparse_categorical_crossentropy", *args: Any, **kwargs: Any) -> None:
+    def compile(
+        self,
+        optimizer: Any = "adamw",
+        loss: Any = "sparse_categorical_crossentropy",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
         # XLA would compile again for every bag length.
         super().compile(optimizer, loss, *args, **{"jit_compile": False} | kwargs)
 
@@ -51,7 +59,9 @@ class MilModel(keras.Model):
                 auxiliary *= ops.cast(ops.reshape(weights, (-1,)), auxiliary.dtype)
             loss = self.compute_loss(bags, labels, probabilities, weights) + ops.mean(auxiliary)
             scaled_loss = self.optimizer.scale_loss(loss)
-        self.optimizer.apply(tape.gradient(scaled_loss, self.trainable_weights), self.trainable_weights)
+        self.optimizer.apply(
+            tape.gradient(scaled_loss, self.trainable_weights), self.trainable_weights
+        )
         self._loss_tracker.update_state(loss)
         return self.compute_metrics(bags, labels, probabilities, weights)
 
@@ -62,7 +72,9 @@ class MilModel(keras.Model):
     def _one_hot(self, labels: Any) -> Any:
         if len(labels.shape) == 2 and labels.shape[-1] == self.num_classes:
             return ops.cast(labels, "float32")
-        return ops.one_hot(ops.cast(ops.reshape(labels, (-1,)), "int32"), self.num_classes, dtype="float32")
+        return ops.one_hot(
+            ops.cast(ops.reshape(labels, (-1,)), "int32"), self.num_classes, dtype="float32"
+        )
 
 
 def _probabilities(outputs: dict[str, Any]) -> Any:

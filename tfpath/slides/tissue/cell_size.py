@@ -40,7 +40,7 @@ def _foam_radius_px(marked: Mask, lowest_px: float, highest_px: float) -> float 
     pieces = Pieces(grow(marked, 1))
     walls = marked & pieces.select(pieces.length_px > max(marked.shape) / 25)
     distance_px = distance_inside(~walls)
-    best_area_px, best_radius_px = MIN_FOAM_SHARE * np.count_nonzero(marked), None
+    best_area_px, best_radius_px = MIN_FOAM_SHARE * int(np.count_nonzero(marked)), None
     radius_px = lowest_px
     while radius_px <= highest_px:
         radii_px = _packed_discs(distance_px, radius_px)

@@ -47,7 +47,7 @@ class TissueMap:
 
     @property
     def tissue_mm2(self) -> float | None:
-        return self.area_mm2(np.count_nonzero(self.sections))
+        return self.area_mm2(int(np.count_nonzero(self.sections)))
 
     def area_mm2(self, area_px: float) -> float | None:
         return None if self.pixel_mm2 is None else float(area_px * self.pixel_mm2)

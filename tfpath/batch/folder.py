@@ -1,0 +1,127 @@
+"""A results folder: what in it is tfpath's, and the files that sum it up."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from tfpath.batch.record import FORMAT_VERSION, Record, columns_of
+from tfpath.cohort.tables import write_table
+from tfpath.errors import UsageError, validated
+from tfpath.files import write_text
+from tfpath.progress import listing
+from tfpath.report.content import Section
+from tfpath.report.pages import write_page
+from tfpath.settings import OUTPUT_MARKER, RECORD_NAME
+from tfpath.tasks.tissue import THUMBNAIL_FILE
+
+TABLE_FILE = "results.csv"
+COHORT_PAGE = "index.html"
+STATUS_TITLES = {"ok": "Done", "no_tissue": "No tissue", "failed": "Failed"}
+NO_GRADE_MODEL = Section(
+    title="Grade",
+    text=[
+        "Not predicted: tfpath ships no grade model. Train one on your own cohort with "
+        "“tfpath train grade SLIDES --labels TABLE -o BUNDLE”, then pass it with --model."
+    ],
+)
+
+
+class ResultsFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # An empty file here for each entry of the folder that tfpath may overwrite.
+        self._claims = path / OUTPUT_MARKER / "claimed"
+
+    def slide_folder(self, slide: str) -> Path:
+        """Return a folder inside this one, whatever the slide is called."""
+        name = slide.replace("/", "%2F").replace("\\", "%5C").replace(":", "%3A")
+        clashes = name.startswith(".") or name.lower().endswith((".h5", TABLE_FILE, COHORT_PAGE))
+        return self.path / (f"%{name}%" if clashes else name)
+
+    @contextmanager
+    def writing(self, entries: Sequence[Path]) -> Iterator[None]:
+        """Lock the folder and claim `entries`; on leaving, even by Ctrl-C, update the summary."""
+        entries = [self.path / TABLE_FILE, self.path / COHORT_PAGE, *entries]
+        foreign = [e.name for e in entries if e.exists() and not (self._claims / e.name).exists()]
+        if foreign:
+            raise UsageError(
+                f"{self.path}: already holds {listing(foreign)}, which tfpath did not write and "
+                "would overwrite. Choose another folder with -o."
+            )
+        self._claims.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / OUTPUT_MARKER / "lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise UsageError(
+                f"{self.path}: another run is writing here. Wait for it, or choose another folder."
+            ) from None
+        with lock:
+            for entry in entries:
+                (self._claims / entry.name).touch()
+            try:
+                yield
+            finally:
+                self._write_summary()
+
+    def read(self, slide: str) -> Record | None:
+        path = self.slide_folder(slide) / RECORD_NAME
+        return _read_record(path) if path.exists() else None
+
+    def save(self, record: Record) -> None:
+        write_text(self.slide_folder(record.slide) / RECORD_NAME, record.model_dump_json(indent=1))
+
+    def write_report(self, record: Record) -> None:
+        sections = [task.section for task in record.tasks.values() if task.section]
+        if record.status == "ok" and "grade" not in record.tasks:
+            sections.append(NO_GRADE_MODEL)
+        patient = f"Patient {record.patient} · " if record.patient else ""
+        write_page(
+            self.slide_folder(record.slide) / "report.html",
+            "sections.html",
+            title=record.slide,
+            subtitle=f"{patient}{Path(record.source).name} · {STATUS_TITLES[record.status]}",
+            message=record.message,
+            sections=sections,
+            synthetic=record.synthetic,
+            cohort_link=f"../{COHORT_PAGE}",
+        )
+
+    def _write_summary(self) -> None:
+        paths = [self.path / claim.name / RECORD_NAME for claim in sorted(self._claims.iterdir())]
+        records = [_read_record(path) for path in paths if path.exists()]
+        rows = [record.row() for record in records]
+        columns = columns_of(rows)
+        write_table(self.path / TABLE_FILE, rows, columns)
+        slides = [
+            {
+                "row": row,
+                "folder": self.slide_folder(record.slide).name,
+                "thumbnail": any(THUMBNAIL_FILE in task.files for task in record.tasks.values())
+                and THUMBNAIL_FILE,
+            }
+            for record, row in zip(records, rows, strict=True)
+        ]
+        counts = Counter[str](record.status for record in records)
+        write_page(
+            self.path / COHORT_PAGE,
+            "cohort.html",
+            title=f"{len(rows):,} slide{'' if len(rows) == 1 else 's'}",
+            counts={
+                title: counts[status] for status, title in STATUS_TITLES.items() if status in counts
+            },
+            # Messages are long, so on the page they come last.
+            columns=sorted(columns, key=lambda column: column == "message"),
+            slides=slides,
+            synthetic=any(record.synthetic for record in records),
+        )
+
+
+def _read_record(path: Path) -> Record:
+    subject = f"{path}: is damaged; delete it to have the slide analysed again"
+    record = validated(lambda: Record.model_validate_json(path.read_bytes()), subject)
+    if record.format_version > FORMAT_VERSION:
+        raise UsageError(f"{path}: was written in a newer format. Upgrade tfpath.")
+    return record

@@ -1,0 +1,59 @@
+"""`result.json`: all that is known about one slide, across every command that was run on it."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from tfpath.cohort.tables import Cell
+from tfpath.tasks.job import Outcome
+
+FORMAT_VERSION = 1
+UNFINISHED = "The run stopped before this slide was finished. Run it again."
+
+type Status = Literal["ok", "no_tissue", "failed"]
+
+
+class TaskRecord(Outcome):
+    """`key` is None if the task could not run, and `notes` then says why."""
+
+    key: str | None = None
+
+
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    slide: str
+    source: str
+    fingerprint: str | None = None
+    patient: str | None = None
+    synthetic: bool = False
+    status: Status = "failed"
+    error: str = UNFINISHED
+    tasks: dict[str, TaskRecord] = {}
+
+    @property
+    def message(self) -> str:
+        notes = [self.error, *(note for task in self.tasks.values() for note in task.notes)]
+        return " ".join(dict.fromkeys(filter(None, notes)))
+
+    def row(self) -> dict[str, Cell]:
+        """Return the slide's row of `results.csv`."""
+        row: dict[str, Cell] = {"slide": self.slide, "status": self.status, "message": self.message}
+        row["tissue_mm2"] = None
+        if self.patient is not None:
+            row["patient"] = self.patient
+        for task in self.tasks.values():
+            row |= task.values
+        return row
+
+
+COLUMN_ORDER = (
+    *("slide", "status", "message", "tissue_mm2", "patient", "sections", "tiles"),
+    *("density_percent", "density_class"),
+)
+
+
+def columns_of(rows: list[dict[str, Cell]]) -> list[str]:
+    present = dict.fromkeys(column for row in rows for column in row)
+    return list(
+        dict.fromkeys([*(column for column in COLUMN_ORDER if column in present), *present])
+    )

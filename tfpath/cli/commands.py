@@ -1,0 +1,188 @@
+"""The commands that read slides."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import tfpath
+from tfpath import settings
+from tfpath.cli import train
+from tfpath.cli.options import Labels, Mpp, Output, Patient, Slides, TileMpp, TileSize, Workers
+from tfpath.cli.printing import finish, print_fields
+
+RESULTS = Path(settings.DEFAULT_OUTPUT)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Start with: tfpath demo",
+)
+app.add_typer(train.app, name="train")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from tfpath.workflows.cache import cache_folder
+
+        print(f"tfpath {tfpath.__version__}\ncache: {cache_folder()}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool,
+        Option(
+            "--version", callback=_print_version, help="Print the version and the cache folder."
+        ),
+    ] = False,
+) -> None:
+    """Read breast H&E slides: tissue, density and grade. For research, not diagnosis."""
+
+
+@app.command(epilog="Example: tfpath analyze slides/ --model grade-model -o results")
+def analyze(
+    slides: Slides,
+    output: Output = RESULTS,
+    model: Annotated[
+        list[Path] | None, Option(metavar="BUNDLE", help="A trained model; may be repeated.")
+    ] = None,
+    tasks: Annotated[
+        list[str] | None, Option(help="Only these, from tissue, density and grade.")
+    ] = None,
+    mpp: Mpp = None,
+    labels: Labels = None,
+    patient: Patient = None,
+    workers: Workers = None,
+) -> None:
+    """Map the tissue, measure density, run each model, and write the report."""
+    results = tfpath.analyze(
+        slides,
+        models=model or (),
+        tasks=tasks,
+        output=output,
+        mpp=mpp,
+        labels=labels,
+        patient=patient,
+        workers=workers,
+    )
+    finish(results, output)
+
+
+@app.command(epilog="Example: tfpath demo -o demo")
+def demo(output: Output = Path(settings.DEFAULT_DEMO_OUTPUT)) -> None:
+    """Analyse generated sections. With the train extra, first train a grade model."""
+    finish(tfpath.demo(output=output), output)
+
+
+@app.command(epilog="Example: tfpath info slide.svs --json")
+def info(
+    path: Annotated[Path, Argument(metavar="SLIDE|BUNDLE")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    mpp: Mpp = None,
+) -> None:
+    """Describe a slide or a bundle."""
+    fields = tfpath.info(path, mpp=mpp)
+    if as_json:
+        print(json.dumps(fields, indent=2))
+    else:
+        print_fields({name: value for name, value in fields.items() if name != "sha256"})
+
+
+@app.command(epilog="Example: tfpath density section.jpg -o results")
+def density(
+    slides: Slides,
+    output: Output = RESULTS,
+    mpp: Mpp = None,
+    labels: Labels = None,
+    patient: Patient = None,
+    workers: Workers = None,
+) -> None:
+    """Measure fibroglandular density. Needs no model and no resolution."""
+    finish(
+        tfpath.density(
+            slides, output=output, mpp=mpp, labels=labels, patient=patient, workers=workers
+        ),
+        output,
+    )
+
+
+@app.command(epilog="Example: tfpath tile slide.svs --images -o tiles")
+def tile(
+    slides: Slides,
+    output: Output = RESULTS,
+    tile_size: TileSize = settings.DEFAULT_TILE_SIZE_PX,
+    tile_mpp: TileMpp = settings.DEFAULT_TILE_MPP,
+    images: Annotated[bool, Option("--images", help="Write each tile as a PNG too.")] = False,
+    mpp: Mpp = None,
+    labels: Labels = None,
+    patient: Patient = None,
+    workers: Workers = None,
+) -> None:
+    """Write the coordinates of the tissue tiles to DIR/<slide>/tiles.csv."""
+    results = tfpath.tile(
+        slides,
+        tile_size=tile_size,
+        tile_mpp=tile_mpp,
+        images=images,
+        output=output,
+        mpp=mpp,
+        labels=labels,
+        patient=patient,
+        workers=workers,
+    )
+    finish(results, output)
+
+
+@app.command(epilog="Example: tfpath embed slides/ --encoder mobilenetv2 -o features")
+def embed(
+    slides: Slides,
+    output: Output = RESULTS,
+    encoder: Annotated[
+        str,
+        Option(
+            metavar="NAME|BUNDLE", help=f"{', '.join(settings.ENCODER_REPOSITORIES)} or a bundle."
+        ),
+    ] = settings.DEFAULT_ENCODER,
+    tile_size: TileSize = settings.DEFAULT_TILE_SIZE_PX,
+    tile_mpp: TileMpp = settings.DEFAULT_TILE_MPP,
+    mpp: Mpp = None,
+    labels: Labels = None,
+    patient: Patient = None,
+    workers: Workers = None,
+) -> None:
+    """Write each slide's tile features to DIR/<slide>.h5."""
+    results = tfpath.embed(
+        slides,
+        encoder=encoder,
+        tile_size=tile_size,
+        tile_mpp=tile_mpp,
+        output=output,
+        mpp=mpp,
+        labels=labels,
+        patient=patient,
+        workers=workers,
+    )
+    finish(results, output)
+
+
+@app.command(epilog="Example: tfpath grade slides/ --model grade-model -o results")
+def grade(
+    slides: Slides,
+    model: Annotated[Path, Option(metavar="BUNDLE", help="A bundle from `tfpath train grade`.")],
+    output: Output = RESULTS,
+    mpp: Mpp = None,
+    labels: Labels = None,
+    patient: Patient = None,
+    workers: Workers = None,
+) -> None:
+    """Grade slides or feature files, and draw where the model looked."""
+    results = tfpath.grade(
+        slides, model=model, output=output, mpp=mpp, labels=labels, patient=patient, workers=workers
+    )
+    finish(results, output)

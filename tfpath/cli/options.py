@@ -1,0 +1,24 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Slides = Annotated[list[Path], Argument(metavar="SLIDE...", help="Files and folders, in any mix.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The results folder.")]
+Mpp = Annotated[
+    float | None, Option(help="The slides' real microns per pixel, overriding their metadata.")
+]
+Labels = Annotated[
+    Path | None, Option(metavar="TABLE", help="A table that gives each slide's patient.")
+]
+Patient = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help="The table's patient column; 'slide' if each slide is one patient."
+    ),
+]
+Workers = Annotated[int | None, Option(help="Threads to use.", show_default="one per core")]
+TileSize = Annotated[int, Option(help="A tile's side, in pixels.")]
+TileMpp = Annotated[float, Option(help="Microns per pixel of a tile.")]

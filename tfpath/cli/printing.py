@@ -1,0 +1,34 @@
+"""Results on standard output."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def finish(results: DataFrame, output: Path) -> None:
+    """Print the rows, whose messages have already gone to standard error, and set the status."""
+    shown = results.drop(columns="message").round(3).astype(object)
+    print(shown.where(shown.notna(), "-").to_string(index=False))
+    print(f"Report: {output / 'index.html'}", file=sys.stderr)
+    raise typer.Exit(int((results["status"] == "failed").any()))
+
+
+def print_fields(fields: dict[str, Any], indent: str = "") -> None:
+    for name, value in fields.items():
+        match value:
+            case dict() if value:
+                print(f"{indent}{name}:")
+                print_fields(value, f"{indent}  ")
+            case [dict(), *_]:
+                print(f"{indent}{name}:")
+                for index, item in enumerate(value):
+                    print(f"{indent}  {index}: {', '.join(f'{k} {v:g}' for k, v in item.items())}")
+            case float():
+                print(f"{indent}{name}: {value:.6g}")
+            case _:
+                print(f"{indent}{name}: {'none' if value is None else value}")

@@ -1,0 +1,71 @@
+"""The `train` commands."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import tfpath
+from tfpath import settings
+from tfpath.cli.options import Mpp, Patient, Workers
+
+app = typer.Typer(no_args_is_help=True, help="Train a model on your own cohort.")
+
+
+@app.command(epilog="Example: tfpath train grade slides/ --labels grades.csv -o grade-model")
+def grade(
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", help="Slides, feature files or folders of either.")
+    ],
+    labels: Annotated[Path, Option(metavar="TABLE", help="Each slide's patient and class.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="A new folder.")],
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")] = "grade",
+    patient: Patient = None,
+    arch: Annotated[str, Option(help="acmil or abmil.")] = settings.DEFAULT_MIL_ARCH,
+    epochs: Annotated[int, Option(help="At most this many passes.")] = settings.DEFAULT_EPOCHS,
+    seed: Annotated[int, Option(help="Decides the split and the training.")] = 0,
+    encoder: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|BUNDLE",
+            help="Makes, or made, the features.",
+            show_default=settings.DEFAULT_ENCODER,
+        ),
+    ] = None,
+    tile_size: Annotated[
+        int | None,
+        Option(help="A tile's side, in pixels.", show_default=str(settings.DEFAULT_TILE_SIZE_PX)),
+    ] = None,
+    tile_mpp: Annotated[
+        float | None,
+        Option(help="Microns per pixel of a tile.", show_default=str(settings.DEFAULT_TILE_MPP)),
+    ] = None,
+    mpp: Mpp = None,
+    workers: Workers = None,
+) -> None:
+    """Train a multiple-instance model, split by patient, and write it as a bundle."""
+    bundle = tfpath.train_grade(
+        data,
+        labels=labels,
+        output=output,
+        target=target,
+        patient=patient,
+        arch=arch,
+        epochs=epochs,
+        seed=seed,
+        encoder=encoder,
+        tile_size=tile_size,
+        tile_mpp=tile_mpp,
+        mpp=mpp,
+        workers=workers,
+    )
+    for part, scores in bundle.manifest.metrics.items():
+        auc = "undefined" if scores["auc"] is None else f"{scores['auc']:.3f}"
+        print(
+            f"{part}: AUC {auc}, F1 {scores['f1']:.3f}, "
+            f"accuracy {scores['accuracy']:.3f} on {scores['slides']:,} slides"
+        )
+    print(f"Report: {output / 'report.html'}", file=sys.stderr)
+    raise typer.Exit(int(bundle.manifest.data["failed_slides"] > 0))

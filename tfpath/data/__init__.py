@@ -1,0 +1,6 @@
+"""tf.data pipelines."""
+
+from tfpath.data.bag_dataset import bags
+from tfpath.data.tile_dataset import tiles
+
+__all__ = ["bags", "tiles"]

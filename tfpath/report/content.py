@@ -1,0 +1,28 @@
+"""What a page shows, as plain data that can be stored and drawn again."""
+
+from pydantic import BaseModel
+
+
+class Figure(BaseModel):
+    """A picture, by a path relative to the page. `legend` maps names to CSS backgrounds."""
+
+    file: str
+    caption: str
+    legend: dict[str, str] = {}
+
+
+class Grid(BaseModel):
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+class Section(BaseModel):
+    """One task's part of a page. `answer` is repeated at the top; `bars` run from 0 to 1."""
+
+    title: str
+    answer: str = ""
+    text: list[str] = []
+    bars: dict[str, float] = {}
+    tables: list[Grid] = []
+    figures: list[Figure] = []

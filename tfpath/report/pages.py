@@ -1,0 +1,24 @@
+"""HTML pages that need no server and no network."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tfpath.files import write_text
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("tfpath.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    write_text(path, _templates().get_template(template).render(**context))

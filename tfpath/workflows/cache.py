@@ -1,0 +1,10 @@
+"""Where converted encoders are kept."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TFPATH_CACHE") or platformdirs.user_cache_path("tfpath"))

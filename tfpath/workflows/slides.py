@@ -1,0 +1,169 @@
+"""The verbs that run over slides. Each returns one row per slide, as `results.csv` has them."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from tfpath.batch.folder import ResultsFolder
+from tfpath.batch.inputs import find_inputs
+from tfpath.batch.record import columns_of
+from tfpath.batch.run import Run
+from tfpath.bundle import Bundle, load
+from tfpath.cohort.labels import read_labels
+from tfpath.errors import UsageError
+from tfpath.files import PathLike, Paths
+from tfpath.parallel import worker_count
+from tfpath.progress import listing, say
+from tfpath.settings import DEFAULT_ENCODER, DEFAULT_TILE_MPP, DEFAULT_TILE_SIZE_PX
+from tfpath.slides.discovery import find_slides
+from tfpath.slides.slide import check_mpp, open_slide
+from tfpath.slides.tiles import Tiling
+from tfpath.tasks.density import DensityTask
+from tfpath.tasks.embed import EmbedTask
+from tfpath.tasks.grade import GradeTask
+from tfpath.tasks.job import Task, input_name
+from tfpath.tasks.tile import TileTask
+from tfpath.workflows.encoders import find_encoder
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+type Model = PathLike | Bundle
+
+TASK_NAMES = ("tissue", "density", "grade")
+
+
+class SlideOptions(TypedDict, total=False):
+    """What every slide verb takes.
+
+    `output` is the results folder; without it nothing is written. `mpp` is the slides' real
+    microns per pixel, overriding their metadata. `labels` is a table that gives each slide's
+    patient, in its usual column or in `patient`. `workers` is the number of threads.
+    """
+
+    output: PathLike | None
+    mpp: float | None
+    labels: PathLike | None
+    patient: str | None
+    workers: int | None
+
+
+def analyze(
+    slides: Paths,
+    *,
+    models: Model | Iterable[Model] = (),
+    tasks: str | Iterable[str] | None = None,
+    **options: Unpack[SlideOptions],
+) -> DataFrame:
+    """Map the tissue, measure density, and run each model. `tasks` picks among those."""
+    return run_tasks(slides, analysis_tasks(models, tasks), **options)
+
+
+def density(slides: Paths, **options: Unpack[SlideOptions]) -> DataFrame:
+    """Measure fibroglandular density. Needs no model and no resolution."""
+    return run_tasks(slides, [DensityTask()], **options)
+
+
+def grade(slides: Paths, *, model: Model, **options: Unpack[SlideOptions]) -> DataFrame:
+    """Run a grade bundle on slides or feature files."""
+    return run_tasks(slides, [GradeTask(load(model))], features=True, **options)
+
+
+def tile(
+    slides: Paths,
+    *,
+    tile_size: int = DEFAULT_TILE_SIZE_PX,
+    tile_mpp: float = DEFAULT_TILE_MPP,
+    images: bool = False,
+    **options: Unpack[SlideOptions],
+) -> DataFrame:
+    """Write the coordinates of the tissue tiles and, with `images`, the tiles as PNG files."""
+    _require_output(options)
+    return run_tasks(slides, [TileTask(Tiling.of(tile_size, tile_mpp), images=images)], **options)
+
+
+def embed(
+    slides: Paths,
+    *,
+    encoder: Model = DEFAULT_ENCODER,
+    tile_size: int = DEFAULT_TILE_SIZE_PX,
+    tile_mpp: float = DEFAULT_TILE_MPP,
+    **options: Unpack[SlideOptions],
+) -> DataFrame:
+    """Write each slide's tile features to `<output>/<slide>.h5`."""
+    _require_output(options)
+    paths = find_slides(slides)  # A wrong path should not wait for a conversion.
+    task = EmbedTask(find_encoder(encoder, Tiling.of(tile_size, tile_mpp)))
+    return run_tasks(paths, [task], **options)
+
+
+def info(path: PathLike, *, mpp: float | None = None) -> dict[str, Any]:
+    """Describe a slide or a bundle."""
+    if Path(path).is_dir():
+        return load(path).info()
+    with open_slide(find_slides(path)[0], mpp=mpp) as slide:
+        return slide.info()
+
+
+def analysis_tasks(
+    models: Model | Iterable[Model], names: str | Iterable[str] | None
+) -> list[Task]:
+    bundles = [models] if isinstance(models, str | os.PathLike | Bundle) else models
+    graders = [GradeTask(load(bundle)) for bundle in bundles]
+    targets = [grader.target for grader in graders]
+    if repeated := {target for target in targets if targets.count(target) > 1}:
+        raise UsageError(
+            f"Two bundles predict '{min(repeated)}'. Run each into a folder of its own."
+        )
+    chosen = set(TASK_NAMES)
+    if names is not None:
+        chosen = set(re.findall(r"[^,\s]+", names if isinstance(names, str) else ",".join(names)))
+        if unknown := chosen.difference(TASK_NAMES):
+            raise UsageError(
+                f"No task is called '{min(unknown)}'. Choose from {', '.join(TASK_NAMES)}."
+            )
+        if "grade" in chosen and not graders:
+            raise UsageError("The grade task needs --model. Train one with `tfpath train grade`.")
+    return [
+        *([DensityTask()] if "density" in chosen else []),
+        *(graders if "grade" in chosen else []),
+    ]
+
+
+def run_tasks(
+    slides: Paths,
+    tasks: Sequence[Task],
+    *,
+    features: bool = False,
+    synthetic: bool = False,
+    output: PathLike | None = None,
+    mpp: float | None = None,
+    labels: PathLike | None = None,
+    patient: str | None = None,
+    workers: int | None = None,
+) -> DataFrame:
+    import pandas as pd
+
+    check_mpp(mpp)
+    inputs = find_inputs(slides, features=features)
+    patients = {}
+    if labels is not None:
+        names = list(map(input_name, inputs))
+        rows = read_labels(Path(labels), names, patient=patient).by_slide
+        patients = {name: row.patient for name, row in rows.items() if row.patient}
+        if unmatched := [name for name in names if name not in patients]:
+            say(f"{labels} gives no patient for {len(unmatched):,} slides: {listing(unmatched)}.")
+    folder = None if output is None else ResultsFolder(Path(output))
+    run = Run(tasks, folder, mpp, worker_count(workers), patients, synthetic)
+    results = [record.row() for record in run.over(inputs)]
+    table = pd.DataFrame(results, columns=columns_of(results))
+    # A failed slide leaves gaps, which would otherwise turn counts and classes into floats.
+    counts = table.columns.intersection(["sections", "tiles", "density_class"])
+    return table.astype({"tissue_mm2": float} | dict.fromkeys(counts, "Int64"))
+
+
+def _require_output(options: SlideOptions) -> None:
+    if options.get("output") is None:
+        raise UsageError("This writes files, so it needs a folder for them: pass output=.")
