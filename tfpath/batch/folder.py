@@ -112,8 +112,8 @@ class ResultsFolder:
             counts={
                 title: counts[status] for status, title in STATUS_TITLES.items() if status in counts
             },
-            # Messages are long, so on the page they come last.
-            columns=sorted(columns, key=lambda column: column == "message"),
+            # On the page, a message stands under its slide's name.
+            columns=[column for column in columns if column != "message"],
             slides=slides,
             synthetic=any(record.synthetic for record in records),
         )

@@ -63,7 +63,9 @@ def read_labels(
     splits = _splits(table) if target else [None] * len(ids)
 
     by_slide: dict[str, SlideLabel] = {}
-    for name, row in zip(names, map(SlideLabel, patients, classes, splits), strict=True):
+    for name, row in zip(
+        names, map(SlideLabel, patients, classes, splits, strict=True), strict=True
+    ):
         if name is not None and by_slide.setdefault(name, row) != row:
             raise TableError(f"{path}: the rows for slide '{name}' disagree. Keep one of them.")
     return Labels(by_slide, [id_ for id_, name in zip(ids, names, strict=True) if name is None])

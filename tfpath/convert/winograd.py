@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 # Interpolation points, in the order that keeps rounding smallest. Infinity is always added.
 POINTS = (1, 0, -1, 2, -1 / 2, 1 / 2, -2, -1 / 4)
 BLOCK_WIDTHS = range(2, len(POINTS))
+# Wider blocks save more arithmetic but enlarge the weights, which every interpreter copies.
+MAX_KERNEL_VALUES = 5_000_000
 
 
 def transforms(block: int) -> tuple[NDArray, NDArray, NDArray]:
@@ -43,7 +45,10 @@ class WinogradConv(keras.layers.Layer):
     def call(self, x: Any) -> Any:
         _, height, width, channels = x.shape
         filters = len(self._bias)
-        block = min(BLOCK_WIDTHS, key=lambda m: math.ceil(width / m) * (m + 2))
+        affordable = [
+            m for m in BLOCK_WIDTHS if 3 * (m + 2) * channels * filters <= MAX_KERNEL_VALUES
+        ]
+        block = min(affordable or [2], key=lambda m: math.ceil(width / m) * (m + 2))
         blocks, products = math.ceil(width / block), block + 2
         of_input, of_kernel, of_output = transforms(block)
         # One matrix pads a row, cuts it into overlapping blocks and transforms each.

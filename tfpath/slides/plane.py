@@ -11,6 +11,8 @@ from tfpath.slides.source import REDUCTIONS, Patch, Source
 # decoded at half scale just as a 0.25 µm/px one is.
 SCALE_TOLERANCE = 1.06
 CHUNK_CACHE_BYTES = 192 << 20
+# Threads finish slightly out of order.
+SPARE_CHUNKS = 16
 
 
 def choose_scale(source: Source, downsample: float) -> tuple[int, int]:
@@ -37,8 +39,8 @@ class Plane:
         self.height_px = math.ceil(level.height_px / reduction)
         self._chunk_width_px = math.ceil(level.chunk_width_px / reduction)
         self._chunk_height_px = math.ceil(level.chunk_height_px / reduction)
-        chunk_rows = math.ceil(band_height_px / self.downsample / self._chunk_height_px) + 2
-        wanted = chunk_rows * math.ceil(self.width_px / self._chunk_width_px)
+        chunk_rows = math.ceil(band_height_px / self.downsample / self._chunk_height_px) + 1
+        wanted = chunk_rows * math.ceil(self.width_px / self._chunk_width_px) + SPARE_CHUNKS
         affordable = CHUNK_CACHE_BYTES // (3 * self._chunk_width_px * self._chunk_height_px)
         self._chunk = functools.lru_cache(max(min(wanted, affordable), 4))(
             lambda column, row: source.read_chunk(index, column, row, reduction)
