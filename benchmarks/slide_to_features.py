@@ -29,7 +29,7 @@ OURS = """
 import json, sys, time
 from tfpath import embed
 start_s = time.perf_counter()
-tiles = embed(sys.argv[1], encoder=sys.argv[2], output=sys.argv[3])["tiles"].item()
+tiles = int(embed(sys.argv[1], encoder=sys.argv[2], output=sys.argv[3])["tiles"].item())
 print(json.dumps({"tiles": tiles, "work_s": time.perf_counter() - start_s}))
 """
 

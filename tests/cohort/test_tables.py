@@ -1,0 +1,55 @@
+import gzip
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfpath import TableError
+from tfpath.cohort.tables import read_table, write_table
+
+ROWS = [["007", "Müller", "2"], ["NA", "1e3", "3"], ["a.b.c", "José", "1"]]
+CLEAN = "slide,patient,grade\n" + "".join(",".join(row) + "\n" for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", CLEAN.encode("utf-8-sig")),
+        ("a.csv", CLEAN.replace(",", ";").replace("\n", "\r\n").encode("cp1252")),
+        ("a.txt", CLEAN.replace(",", "\t").encode("utf-16")),
+        ("a.csv", CLEAN.replace("\n", "\r").encode()),
+        ("a.csv", ("Cohort of 2024\n\n# slide list\n" + CLEAN + ",,\n").encode()),
+        ("a.csv", CLEAN.replace("slide,patient", " Slide , PATIENT").encode()),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)),
+    ],
+    ids=["bom", "windows", "utf-16", "cr", "title", "header", "gzip"],
+)
+def test_a_table_as_people_save_it_reads_as_a_clean_one(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    table = read_table(tmp_path / name, ["slide"])
+    assert table.rows == ROWS
+    assert table.values(table.require("patient", "--patient")) == ["Müller", "1e3", "José"]
+
+
+def test_a_workbook_gives_the_sheet_that_has_the_column(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes"])
+    sheet = workbook.create_sheet("Cases")
+    for row in [["slide", "patient", "grade"], *ROWS]:
+        sheet.append(row)
+    workbook.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx", ["slide"]).rows == ROWS
+
+
+def test_an_unquoted_separator_is_an_error(tmp_path):
+    (tmp_path / "a.csv").write_text(CLEAN + "d,Smith, John,2\n", encoding="utf-8")
+    with pytest.raises(TableError, match="more cells than the header"):
+        read_table(tmp_path / "a.csv", ["slide"])
+
+
+@given(st.lists(st.text("ab07=+-@'\",; é", min_size=1).map(str.strip).filter(bool), min_size=1))
+def test_written_text_reads_back_unchanged(tmp_path_factory, names):
+    path = tmp_path_factory.mktemp("table") / "a.csv"
+    write_table(path, [{"slide": name, "status": "ok"} for name in names], ["slide", "status"])
+    assert read_table(path, ["slide"]).values("slide") == names

@@ -1,0 +1,103 @@
+import os
+import shutil
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+import tfpath
+from tfpath.cohort.tables import write_table
+from tfpath.settings import ENCODER_REPOSITORIES
+from tfpath.slides.pyramid import write_image
+from tfpath.slides.synthetic import synthetic_section
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, max_examples=40, deadline=None, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TFPATH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("TFPATH_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip("needs real data: set TFPATH_TEST_DATA to its folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def published_weights():
+    from tfpath.weights.hub import fetch_weights
+
+    try:
+        for repository in ENCODER_REPOSITORIES.values():
+            fetch_weights(repository)
+    except tfpath.UsageError:
+        pytest.skip("needs the encoders' weights from the Hugging Face Hub")
+
+
+@pytest.fixture(scope="session")
+def section():
+    """A 2,400 × 1,800 px section at 0.5 µm/px, half of it fat."""
+    return synthetic_section(width_um=1200, height_um=900)
+
+
+@pytest.fixture(scope="session")
+def shared_slide(section, tmp_path_factory):
+    path = tmp_path_factory.mktemp("slide") / "section.svs"
+    write_image(path, section.image, mpp=0.5)
+    return path
+
+
+@pytest.fixture
+def slide_path(shared_slide, tmp_path):
+    """A copy that the test may damage."""
+    (tmp_path / "slides").mkdir()
+    return Path(shutil.copy(shared_slide, tmp_path / "slides"))
+
+
+@pytest.fixture(scope="session")
+def feature_cohort(tmp_path_factory):
+    """Sixty patients with two bags each, in which a third of the tiles show the grade."""
+    folder, rng = tmp_path_factory.mktemp("cohort"), np.random.default_rng(0)
+    bags, rows = {}, []
+    for index in range(120):
+        name, grade = f"s{index:03d}", index // 2 % 3 + 1
+        bags[name] = rng.standard_normal((rng.integers(6, 30), 16), np.float32)
+        bags[name][::3, grade] += 5
+        rows.append({"slide": name, "patient": f"p{index // 2}", "grade": grade})
+    np.savez(folder / "bags.npz", **bags)
+    write_table(folder / "labels.csv", rows, list(rows[0]))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def feature_model(feature_cohort):
+    return tfpath.train_grade(
+        feature_cohort / "bags.npz",
+        labels=feature_cohort / "labels.csv",
+        output=feature_cohort / "model",
+        epochs=6,
+    )
+
+
+@pytest.fixture(scope="session")
+def demo_folder(published_weights, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    tfpath.demo(output=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def slide_model(demo_folder):
+    """A grade bundle that carries its encoder."""
+    return tfpath.load(demo_folder / "synthetic-data" / "model")

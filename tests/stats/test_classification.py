@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from tfpath.stats.classification import score
+
+
+@given(st.integers(0, 10_000), st.integers(3, 60))
+def test_scores_equal_scikit_learns_with_ties(seed, count):
+    rng = np.random.default_rng(seed)
+    labels, weights = rng.permutation(count) % 3, rng.integers(1, 4, (count, 3))
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    scores = score(labels, shares, "abc")
+    assert scores["auc"] == pytest.approx(metrics.roc_auc_score(labels, shares, multi_class="ovr"))
+    assert scores["f1"] == pytest.approx(
+        metrics.f1_score(labels, shares.argmax(1), average="macro")
+    )
+    assert scores["log_loss"] == pytest.approx(metrics.log_loss(labels, shares))
+
+
+def test_a_class_that_is_absent_has_no_auc():
+    scores = score(np.array([0, 1]), np.array([[0.8, 0.1, 0.1], [0.1, 0.8, 0.1]]), "abc")
+    assert scores["auc_per_class"] == {"a": 1, "b": 1, "c": None}
+    assert scores["auc"] == 1
