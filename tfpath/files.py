@@ -20,7 +20,8 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 def _hidden_sibling(path: Path) -> Path:
-    return path.with_name(f".tfpath-{uuid.uuid4().hex}{path.suffix}")
+    # Writers choose a format by the name's end, such as `.weights.h5`.
+    return path.with_name(f".tfpath-{uuid.uuid4().hex}-{path.name[-16:]}")
 
 
 @contextmanager

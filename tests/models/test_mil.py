@@ -10,8 +10,12 @@ from tfpath.convert.export import export_network
 
 @pytest.mark.parametrize(
     ("arch", "feature_dim", "parameters"),
-    [("acmil", 1024, 665_495), ("acmil", 512, 202_135)]
-    + [("abmil", 1024, 657_284), ("abmil", 512, 197_764)],
+    [
+        ("acmil", 1024, 665_495),
+        ("acmil", 512, 202_135),
+        ("abmil", 1024, 657_284),
+        ("abmil", 512, 197_764),
+    ],
 )
 def test_parameter_counts(arch, feature_dim, parameters):
     assert models.build(arch, feature_dim=feature_dim, num_classes=3).count_params() == parameters

@@ -141,7 +141,7 @@ def test_greyscale_is_refused(image, tmp_path, suffix):
 )
 def test_real_files_state_their_resolution(real_data, name, mpp):
     with open_slide(real_data / "slides" / name) as slide:
-        assert slide.mpp == pytest.approx(mpp, rel=0.005)
+        assert slide.mpp == (mpp and pytest.approx(mpp, rel=0.005))
 
 
 @pytest.mark.parametrize("shrink", [1, 2, 4])

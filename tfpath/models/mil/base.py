@@ -48,6 +48,10 @@ class MilModel(keras.Model):
         # XLA would compile again for every bag length.
         super().compile(optimizer, loss, *args, **{"jit_compile": False} | kwargs)
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_variables)
+
     def train_step(self, data: Any) -> dict[str, Any]:
         bags, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
         self._clear_losses()
