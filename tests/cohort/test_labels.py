@@ -15,7 +15,19 @@ def read(tmp_path):
 
 @pytest.mark.parametrize(
     ("written", "label"),
-    [(text, "2") for text in ("2", "2.0", "G2", "II", "Grade 2", "grade ii")]
+    [
+        (text, "2")
+        for text in (
+            "2",
+            "2.0",
+            "2.00E+00",
+            "\N{FULLWIDTH DIGIT TWO}",
+            "G2",
+            "II",
+            "Grade 2",
+            "grade ii",
+        )
+    ]
     + [(text, None) for text in ("", "NA", "null", "[Not Available]", "GX")],
 )
 def test_every_spelling_of_a_grade(read, written, label):
@@ -39,6 +51,8 @@ def test_the_patient_comes_from_a_barcode_or_a_declaration(read):
     ("text", "message"),
     [
         ("slide,grade\na,1\n", "--patient"),
+        ("slide,patient,grade\n", "no rows"),
+        ("slide,patient,grade\na,p\0,1\n", "is not text"),
         ("slide,patient,case_id,grade\na,p,q,1\n", "'patient' and 'case_id'"),
         ("slide,patient,grade\na,p,1\na.svs,p,2\n", "disagree"),
         ("slide,patient,grade\nb,p,1\n", "none of its slides"),

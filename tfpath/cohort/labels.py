@@ -20,7 +20,7 @@ MISSING = re.compile(
 )
 GRADE = re.compile(r"(?:g|grade)?[\s_-]*(\d|i{1,3}|iv)", re.IGNORECASE)
 ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
-WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0+|(?:[.,]0+)?[eE]\+0+)")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -42,29 +42,36 @@ class Labels:
 
 
 def read_labels(
-    path: Path, slides: Collection[str], *, patient: str | None = None, target: str | None = None
+    path: Path,
+    slides: Collection[str],
+    *,
+    patient: str | None = None,
+    target: str | None = None,
+    splits: bool = False,
 ) -> Labels:
-    """Match a table's rows to slide names. With a `target`, read classes and splits too."""
+    """Match a table's rows to slide names. A `target` adds classes, and it or `splits` sets."""
     table = read_table(path, SLIDE_COLUMNS)
     ids = table.values(str(table.find(SLIDE_COLUMNS, "the slide")))
+    if not ids:
+        raise TableError(f"{path}: has a header, but no rows.")
     known = {_comparable(name): name for name in slides}
     names = [
         known.get(_comparable(id_)) or known.get(_comparable(_without_suffix(id_))) for id_ in ids
     ]
     if not any(names):
         raise TableError(
-            f"{path}: none of its slides, such as '{next(iter(ids), '')}', matches a file, such as "
+            f"{path}: none of its slides, such as '{ids[0]}', matches a file, such as "
             f"'{next(iter(slides))}'. A slide's id is its file name, with or without the suffix."
         )
     patients = _patients(
         table, [name or id_ for name, id_ in zip(names, ids, strict=True)], patient
     )
     classes = _classes(table, target) if target else [None] * len(ids)
-    splits = _splits(table) if target else [None] * len(ids)
+    parts = _splits(table) if target or splits else [None] * len(ids)
 
     by_slide: dict[str, SlideLabel] = {}
     for name, row in zip(
-        names, map(SlideLabel, patients, classes, splits, strict=True), strict=True
+        names, map(SlideLabel, patients, classes, parts, strict=True), strict=True
     ):
         if name is not None and by_slide.setdefault(name, row) != row:
             raise TableError(f"{path}: the rows for slide '{name}' disagree. Keep one of them.")
@@ -122,6 +129,7 @@ def _classes(table: Table, target: str) -> list[str | None]:
     is_grade = "grade" in header_key(target)
 
     def label(text: str) -> str | None:
+        text = unicodedata.normalize("NFKC", text)  # Full-width digits are digits.
         if MISSING.fullmatch(text):
             return None
         if whole := WHOLE_NUMBER.fullmatch(text):

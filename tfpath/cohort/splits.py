@@ -32,10 +32,13 @@ def split_by_patient(slides: Mapping[str, SlideLabel], seed: int) -> dict[str, s
     by_class = _patients_by_class(free)
     classes = sorted({str(row.label) for row in slides.values()}, key=class_order)
     if any(len(by_class[label]) <= len(to_draw) for label in classes):
+        needed = f"at least {len(to_draw) + 1}{' in the training set' if split_of else ''}"
+        if not any(row.label for row in slides.values()):
+            raise TableError(f"Too few patients to split: there must be {needed}.")
         counts = ", ".join(f"{len(by_class[label])} of class {label}" for label in classes)
         raise TableError(
-            f"Too few patients to split: {counts}. Each class needs at least {len(to_draw) + 1}"
-            f"{' in the training set' if split_of else ''}. Add patients, or drop the class."
+            f"Too few patients to split: {counts}. Each class needs {needed}. Add patients, or "
+            "drop the class."
         )
     for label in classes:
         patients = rng.permutation(by_class[label]).tolist()

@@ -77,12 +77,12 @@ def read_table(path: Path, id_names: Sequence[str]) -> Table:
 def write_table(path: Path, rows: Iterable[Mapping[str, Cell]], columns: Sequence[str]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_as_cell, columns))
-    writer.writerows([_as_cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerow(map(as_cell, columns))
+    writer.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
     write_text(path, text.getvalue())
 
 
-def _as_cell(value: Cell) -> Cell:
+def as_cell(value: Cell) -> Cell:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
@@ -98,7 +98,7 @@ def _read_text(path: Path) -> Iterable[Sequence[object]]:
     data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     # Unlimited, the detector takes short Western tables for other code pages.
     decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
+    if decoded is None or "\0" in str(decoded):
         raise TableError(f"{path}: is not text. Save it as CSV in UTF-8, or as XLSX.")
     lines = list(io.StringIO(str(decoded), newline=None))
     sample = "".join(lines[:DIALECT_SAMPLE_LINES])
