@@ -17,6 +17,11 @@ DEFAULT_TILE_SIZE_PX = 224
 DEFAULT_TILE_MPP = 0.5
 DEFAULT_MIL_ARCH = "acmil"
 DEFAULT_EPOCHS = 100
+DEFAULT_NUCLEI_ARCH = "maskrcnn-edge"
+DEFAULT_NUCLEI_EPOCHS = 40
+DEFAULT_EVALUATION_OUTPUT = "tfpath-evaluation"
+# The name of the nuclei model that ships in the package.
+STARTER = "starter"
 
 ENCODER_REPOSITORIES = {
     "resnet18": "timm/resnet18.a1_in1k",

@@ -6,9 +6,10 @@ import keras
 
 from tfpath.errors import UsageError
 from tfpath.models.encoders import BODIES, build_encoder
+from tfpath.models.maskrcnn import PRESETS, MaskRCNN, build_maskrcnn
 from tfpath.models.mil import ACMIL, MIL_MODELS, MilModel
 
-__all__ = ["ACMIL", "MilModel", "build"]
+__all__ = ["ACMIL", "MaskRCNN", "MilModel", "build"]
 
 
 def build(arch: str, **options: Any) -> keras.Model:
@@ -17,6 +18,8 @@ def build(arch: str, **options: Any) -> keras.Model:
         return MIL_MODELS[arch](**options)
     if arch in BODIES:
         return build_encoder(arch, **options)
+    if arch in PRESETS:
+        return build_maskrcnn(arch, **options)
     raise UsageError(
-        f"No model is called '{arch}'. Choose from {', '.join([*MIL_MODELS, *BODIES])}."
+        f"No model is called '{arch}'. Choose from {', '.join([*MIL_MODELS, *BODIES, *PRESETS])}."
     )

@@ -24,6 +24,7 @@ _pillow_limit_lock = threading.Lock()
 
 class ImageSource:
     reader = "opencv"
+    bounds_offset_px = (0, 0)
 
     def __init__(self, path: Path) -> None:
         self._path = path

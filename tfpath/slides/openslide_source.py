@@ -27,6 +27,10 @@ class OpenSlideSource:
             number(properties.get(openslide.PROPERTY_NAME_MPP_X)),
             number(properties.get(openslide.PROPERTY_NAME_MPP_Y)),
         ) or objective_resolution(number(properties.get(openslide.PROPERTY_NAME_OBJECTIVE_POWER)))
+        self.bounds_offset_px = (
+            int(properties.get(openslide.PROPERTY_NAME_BOUNDS_X, 0)),
+            int(properties.get(openslide.PROPERTY_NAME_BOUNDS_Y, 0)),
+        )
         self.levels = [
             Level(width_px, height_px, downsample, BLOCK_PX, BLOCK_PX)
             for (width_px, height_px), downsample in zip(

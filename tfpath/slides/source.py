@@ -69,6 +69,8 @@ class Source(Protocol):
     vendor: str
     reader: str
     resolution: Resolution | None
+    # Where the scanned area starts, if the file pads it.
+    bounds_offset_px: tuple[int, int]
 
     @property
     def levels(self) -> Sequence[Level]: ...

@@ -19,6 +19,7 @@ END_OF_JPEG = b"\xff\xd9"
 
 class TiffSource:
     reader = "tifffile"
+    bounds_offset_px = (0, 0)
 
     def __init__(self, path: Path) -> None:
         self._tiff = tifffile.TiffFile(path)

@@ -62,17 +62,23 @@ class TileBatch(NamedTuple):
     coords: Coords
 
 
-def plan_tiles(slide: Slide, tissue: TissueMap, tiling: Tiling) -> TileGrid:
-    """Keep the tiles that are at least half tissue and free of ink."""
-    downsamples = slide.downsample_to(tiling.tile_mpp)
+def level0_sides_px(slide: Slide, side_px: int, mpp: float) -> tuple[int, int]:
+    """Return the level-0 width and height of a square of pixels that are `mpp` microns wide."""
+    downsamples = slide.downsample_to(mpp)
     # Sides are whole pixels at the reduced scale too, so every reader sees the same tiles.
     step_px = 2 ** max(math.floor(math.log2(min(downsamples) * SCALE_TOLERANCE)), 0)
-    width_px, height_px = (step_px * round(tiling.tile_size * by / step_px) for by in downsamples)
+    width_px, height_px = (step_px * round(side_px * by / step_px) for by in downsamples)
+    return width_px, height_px
+
+
+def plan_tiles(slide: Slide, tissue: TissueMap, tiling: Tiling) -> TileGrid:
+    """Keep the tiles that are at least half tissue and free of ink."""
+    width_px, height_px = level0_sides_px(slide, tiling.tile_size, tiling.tile_mpp)
     x_edges = np.arange(max(slide.width_px // width_px, 1) + 1) * width_px
     y_edges = np.arange(max(slide.height_px // height_px, 1) + 1) * height_px
     edges = y_edges / slide.height_px, x_edges / slide.width_px
-    share = _covered_share(tissue.tissue, *edges)
-    share[_covered_share(tissue.regions == Region.INK, *edges) > MAX_INK_SHARE] = 0
+    share = covered_share(tissue.tissue, *edges)
+    share[covered_share(tissue.regions == Region.INK, *edges) > MAX_INK_SHARE] = 0
     # A core thinner than a tile still gets its fullest tiles.
     needed = MIN_TISSUE_SHARE if share.max() >= MIN_TISSUE_SHARE else 0.75 * share.max()
     rows, columns = np.nonzero((share >= needed) & (share > 1e-6))
@@ -83,7 +89,7 @@ def plan_tiles(slide: Slide, tissue: TissueMap, tiling: Tiling) -> TileGrid:
     )
 
 
-def _covered_share(mask: Mask, y_edges: NDArray, x_edges: NDArray) -> NDArray[np.float64]:
+def covered_share(mask: Mask, y_edges: NDArray, x_edges: NDArray) -> NDArray[np.float64]:
     """Average a mask over each cell of a grid, whose edges are shares of the frame."""
     sums = cv2.integral(mask.view(np.uint8))
     areas = []
@@ -122,7 +128,12 @@ class TileReader:
 
 
 def map_tiles[R](
-    function: Callable[[TileBatch], R], slide: Slide, grid: TileGrid, *, workers: int | None = None
+    function: Callable[[TileBatch], R],
+    slide: Slide,
+    grid: TileGrid,
+    *,
+    workers: int | None = None,
+    batch_tiles: int = BATCH_TILES,
 ) -> Iterator[tuple[Coords, R]]:
     """Apply `function` to a slide's tiles, in batches and in order, on one thread per core.
 
@@ -131,13 +142,13 @@ def map_tiles[R](
     reader = TileReader(slide, grid)
 
     def work(start: int) -> tuple[int, TileBatch, R | None]:
-        coords = grid.coords[start : start + BATCH_TILES]
+        coords = grid.coords[start : start + batch_tiles]
         batch = reader.read(coords)
         return len(coords), batch, function(batch) if len(batch.coords) else None
 
     lost = 0
     with progress_bar(slide.name, len(grid), "tiles") as advance:
-        for planned, batch, result in map_in_order(work, range(0, len(grid), BATCH_TILES), workers):
+        for planned, batch, result in map_in_order(work, range(0, len(grid), batch_tiles), workers):
             lost += planned - len(batch.coords)
             check_damage(slide, lost / len(grid), "its tiles")
             advance(planned)

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from tfpath.errors import UsageError
 
-TRAIN_MODULES = ("tensorflow", "keras", "huggingface_hub", "safetensors", "cachetools")
+TRAIN_MODULES = ("tensorflow", "keras", "keras_cv", "huggingface_hub", "safetensors", "cachetools")
 
 
 def can_train() -> bool:

@@ -1,5 +1,6 @@
 """MobileNetV2 (Sandler et al., 2018), in timm's layout."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from keras import layers
@@ -12,13 +13,20 @@ STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 
 
 
 def mobilenetv2_body(x: Any) -> Any:
+    *_, last = mobilenetv2_stages(x)
+    return _relu6(conv_norm(last, 1280, 1, 1, conv="conv_head", norm="bn2"))
+
+
+def mobilenetv2_stages(x: Any) -> Iterator[Any]:
+    """Yield each stage's output, at strides 2, 4, 8, 16, 16, 32 and 32."""
     x = _relu6(conv_norm(x, 32, 3, 2, conv="conv_stem", norm="bn1"))
     x = _relu6(conv_norm(x, None, 3, 1, conv="blocks.0.0.conv_dw", norm="blocks.0.0.bn1"))
     x = conv_norm(x, 16, 1, 1, conv="blocks.0.0.conv_pw", norm="blocks.0.0.bn2")
+    yield x
     for stage, (filters, blocks, stride) in enumerate(STAGES, start=1):
         for block in range(blocks):
             x = _inverted_residual(x, filters, 1 if block else stride, f"blocks.{stage}.{block}")
-    return _relu6(conv_norm(x, 1280, 1, 1, conv="conv_head", norm="bn2"))
+        yield x
 
 
 def _relu6(x: Any) -> Any:
