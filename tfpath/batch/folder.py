@@ -13,7 +13,7 @@ from tfpath.errors import UsageError, validated
 from tfpath.files import write_text
 from tfpath.progress import listing
 from tfpath.report.content import Section
-from tfpath.report.pages import write_page
+from tfpath.report.pages import write_page, write_sections
 from tfpath.settings import OUTPUT_MARKER, RECORD_NAME
 from tfpath.tasks.tissue import THUMBNAIL_FILE
 
@@ -43,8 +43,16 @@ class ResultsFolder:
 
     @contextmanager
     def writing(self, entries: Sequence[Path]) -> Iterator[None]:
-        """Lock the folder and claim `entries`; on leaving, even by Ctrl-C, update the summary."""
-        entries = [self.path / TABLE_FILE, self.path / COHORT_PAGE, *entries]
+        """Claim `entries`; on leaving, even by Ctrl-C, update the summary."""
+        with self.claiming([self.path / TABLE_FILE, self.path / COHORT_PAGE, *entries]):
+            try:
+                yield
+            finally:
+                self._write_summary()
+
+    @contextmanager
+    def claiming(self, entries: Sequence[Path]) -> Iterator[None]:
+        """Lock the folder, and mark `entries` as tfpath's unless they are someone else's."""
         foreign = [e.name for e in entries if e.exists() and not (self._claims / e.name).exists()]
         if foreign:
             raise UsageError(
@@ -61,10 +69,7 @@ class ResultsFolder:
         with lock:
             for entry in entries:
                 (self._claims / entry.name).touch()
-            try:
-                yield
-            finally:
-                self._write_summary()
+            yield
 
     def read(self, slide: str) -> Record | None:
         path = self.slide_folder(slide) / RECORD_NAME
@@ -78,9 +83,8 @@ class ResultsFolder:
         if record.status == "ok" and "grade" not in record.tasks:
             sections.append(NO_GRADE_MODEL)
         patient = f"Patient {record.patient} · " if record.patient else ""
-        write_page(
+        write_sections(
             self.slide_folder(record.slide) / "report.html",
-            "sections.html",
             title=record.slide,
             subtitle=f"{patient}{Path(record.source).name} · {STATUS_TITLES[record.status]}",
             message=record.message,

@@ -48,7 +48,7 @@ class Record(BaseModel):
 
 COLUMN_ORDER = (
     *("slide", "status", "message", "tissue_mm2", "patient", "sections", "tiles"),
-    *("density_percent", "density_class"),
+    *("density_percent", "density_class", "nuclei"),
 )
 
 

@@ -108,7 +108,7 @@ class Run:
         """Run a task, unless its stored result is from this very slide, settings and model."""
         if stored := record.tasks.get(task.name):
             intact = job.folder and all((job.folder / file).exists() for file in stored.files)
-            if stored.key == job.key(task) and intact:
+            if stored.key == job.key(task) and intact and {*task.extra_files} <= {*stored.files}:
                 return
             # If the run dies now, files that it has replaced must not pass for the stored result.
             record.tasks[task.name] = TaskRecord()

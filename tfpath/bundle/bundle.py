@@ -25,6 +25,18 @@ class Bundle:
         """Return one of the bundle's networks, to call with NumPy arrays."""
         return LiteModel(self.path / file_name)
 
+    def checked(self, name: str) -> Path:
+        """Return one of the bundle's files, if it is as it was written."""
+        file = self.path / name
+        if file.parent != self.path or not file.is_file():
+            raise BundleError(f"{file}: is missing from the bundle. Copy the bundle again.")
+        if sha256_of_file(file) != self.manifest.sha256.get(name):
+            raise BundleError(
+                f"{file}: was changed or cut short; its checksum is not the one in "
+                f"{MANIFEST_FILE}. Copy the bundle again."
+            )
+        return file
+
     def info(self) -> dict[str, Any]:
         return self.manifest.model_dump(mode="json")
 
@@ -46,19 +58,11 @@ def load(path: PathLike | Bundle) -> Bundle:
     """Open a bundle. It needs only `bundle.json` and its `.tflite` files."""
     if isinstance(path, Bundle):
         return path
-    folder = Path(path)
-    manifest = _read_manifest(folder / MANIFEST_FILE)
-    networks = {MODEL_FILE} | {name for name in manifest.sha256 if name.endswith(".tflite")}
-    for name in sorted(networks):
-        file = folder / name
-        if file.parent != folder or not file.is_file():
-            raise BundleError(f"{file}: is missing from the bundle. Copy the bundle again.")
-        if sha256_of_file(file) != manifest.sha256.get(name):
-            raise BundleError(
-                f"{file}: was changed or cut short; its checksum is not the one in "
-                f"{MANIFEST_FILE}. Copy the bundle again."
-            )
-    return Bundle(folder, manifest)
+    bundle = Bundle(Path(path), _read_manifest(Path(path) / MANIFEST_FILE))
+    for name in sorted({MODEL_FILE, *bundle.manifest.sha256}):
+        if name.endswith(".tflite"):
+            bundle.checked(name)
+    return bundle
 
 
 def seal(folder: Path, manifest: Manifest) -> None:

@@ -32,22 +32,24 @@ class Manifest(BaseModel):
     """
 
     format_version: int = FORMAT_VERSION
-    task: Literal["encoder", "grade"]
+    task: Literal["encoder", "grade", "nuclei"]
     arch: str
     target: str | None = None
     classes: list[str] = []
     parameters: Parameters
-    feature_dim: int = Field(gt=0)
+    feature_dim: int = Field(default=0, ge=0)
     tile_size: int | None = None
+    margin_px: int | None = Field(default=None, ge=0)
     mpp: float | None = None
     stain: None = None
     encoder: EncoderId | None = None
     cpu_batch_size: int = Field(default=1, gt=0)
-    calibration: None = None
+    calibration: dict[str, float] | None = None
     metrics: dict[str, dict[str, Any]] = {}
     training: dict[str, Any] = {}
     data: dict[str, Any] = {}
     licence: str
+    limits: list[str] = []
     libraries: dict[str, str] = {}
     sha256: dict[str, str] = {}
 
@@ -57,4 +59,8 @@ class Manifest(BaseModel):
             raise ValueError("a grade model needs a target and at least two classes")
         if self.task == "encoder" and self.encoder is None:
             raise ValueError("an encoder needs a name and a hash")
+        if self.task == "nuclei" and not (
+            self.classes and self.mpp and 0 < 2 * (self.margin_px or 0) < (self.tile_size or 0)
+        ):
+            raise ValueError("a nuclei model needs classes, a resolution, and a window with a core")
         return self

@@ -14,9 +14,17 @@ from numpy.typing import NDArray
 from tfpath.bundle.manifest import KERAS_FILE, MODEL_FILE, SAVED_MODEL_FOLDER, Parameters
 from tfpath.bundle.runtime import SIGNATURE, LiteModel
 
-type Serve = Callable[[Any], dict[str, Any]]
+type Outputs = dict[str, Any]
+type Serve = Callable[[Any], Outputs]
 
 PARITY_TOLERANCE = 1e-4
+
+
+def agree_in_value(lite: Outputs, expected: Outputs) -> bool:
+    return all(
+        np.abs(values - expected[name]).max() <= PARITY_TOLERANCE * max(np.abs(values).max(), 1)
+        for name, values in lite.items()
+    )
 
 
 def export_network(
@@ -27,6 +35,7 @@ def export_network(
     folder: Path,
     *,
     lite_serve: Serve | None = None,
+    agree: Callable[[Outputs, Outputs], bool] = agree_in_value,
 ) -> None:
     """Save `model`, and export `serve`, which runs it on one input and names its outputs.
 
@@ -45,10 +54,8 @@ def export_network(
     for sample in samples:
         with tf.device("CPU"):  # A GPU multiplies in TensorFloat-32, which is itself off by more.
             expected = serve(tf.constant(sample))
-        for name, values in lite(**{spec.name: sample}).items():
-            error = np.abs(values - expected[name]).max() / max(np.abs(values).max(), 1)
-            if not error <= PARITY_TOLERANCE:
-                raise RuntimeError(f"TFLite's '{name}' differs from Keras' by {error:.2g}.")
+        if not agree(lite(**{spec.name: sample}), expected):
+            raise RuntimeError(f"The TFLite form of {model.name} does not agree with Keras.")
 
 
 def _write_saved_model(model: keras.Model, serve: Serve, spec: tf.TensorSpec, path: Path) -> None:

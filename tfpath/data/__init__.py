@@ -1,6 +1,7 @@
 """tf.data pipelines."""
 
 from tfpath.data.bag_dataset import bags
+from tfpath.data.nucleus_dataset import nuclei
 from tfpath.data.tile_dataset import tiles
 
-__all__ = ["bags", "tiles"]
+__all__ = ["bags", "nuclei", "tiles"]

@@ -7,6 +7,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike, NDArray
 
+from tfpath.data.prefetching import prefetched
+
 
 def bags(
     features: Sequence[NDArray],
@@ -39,4 +41,4 @@ def bags(
     if shuffle:
         rows = rows.shuffle(len(features), seed=seed)
     draws = tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
-    return tf.data.Dataset.zip(rows, draws).map(element).prefetch(2)
+    return prefetched(tf.data.Dataset.zip(rows, draws).map(element))

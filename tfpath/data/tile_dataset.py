@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfpath.data.augment import augment_tiles
+from tfpath.data.prefetching import prefetched
 from tfpath.data.tile_blocks import BLOCK_SIDE_TILES, BlockReader, plan_blocks
 from tfpath.data.tile_cache import cached_blocks, read_block, write_blocks
 from tfpath.errors import UsageError
@@ -101,7 +102,7 @@ def tiles(
         )
 
     dataset = tf.data.Dataset.zip(dataset, draws).map(finish, num_parallel_calls=worker_count(None))
-    return (dataset if batch_size else dataset.unbatch()).prefetch(2)
+    return prefetched(dataset if batch_size else dataset.unbatch())
 
 
 def _in_order(labels: Mapping[str, Any] | Sequence[Any], names: list[str]) -> np.ndarray:

@@ -26,3 +26,7 @@ class Section(BaseModel):
     bars: dict[str, float] = {}
     tables: list[Grid] = []
     figures: list[Figure] = []
+
+
+def decimal(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"

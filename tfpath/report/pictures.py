@@ -1,5 +1,6 @@
 """Overlays on a slide's overview."""
 
+import base64
 import math
 from pathlib import Path
 
@@ -15,6 +16,11 @@ INK_RGB = (20, 20, 20)
 PAPER_RGB = (255, 255, 255)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 HEAT_OPACITY = 0.55
+# Okabe and Ito's palette for colour-blind readers, with white for its black, which nuclei hide.
+CLASS_COLOURS = (
+    *((0, 158, 115), (240, 228, 66), (86, 180, 233), (213, 94, 0)),
+    *((255, 255, 255), (230, 159, 0), (0, 114, 178), (204, 121, 167)),
+)
 
 
 def fit(image: Rgb, long_side_px: int = PICTURE_PX) -> Rgb:
@@ -40,6 +46,10 @@ def heat_legend() -> str:
     return f"linear-gradient(90deg, {', '.join(map(css_colour, stops))})"
 
 
+def class_colour(index: int) -> tuple[int, int, int]:
+    return CLASS_COLOURS[index % len(CLASS_COLOURS)]
+
+
 def css_colour(rgb: tuple[int, int, int]) -> str:
     return "#{:02x}{:02x}{:02x}".format(*rgb)
 
@@ -55,13 +65,22 @@ def draw_label(image: Rgb, text: str, x_px: int, y_px: int) -> None:
     cv2.putText(image, text, (left, base), FONT, 0.9, INK_RGB, 2, cv2.LINE_AA)
 
 
-def save_picture(path: Path, image: Rgb, width_um: float | None = None) -> None:
+def save_picture(path: Path, image: NDArray, width_um: float | None = None) -> None:
     """Write a PNG or JPEG, with a scale bar if its true width is known."""
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(_encode(path.suffix, image, width_um))
+
+
+def data_address(image: Rgb, width_um: float) -> str:
+    """Return a picture in the form that stands inside a page."""
+    return "data:image/jpeg;base64," + base64.b64encode(_encode(".jpg", image, width_um)).decode()
+
+
+def _encode(suffix: str, image: NDArray, width_um: float | None) -> bytes:
     if width_um is not None:
         image = _with_scale_bar(image, width_um)
-    _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
-    with atomic_file(path) as temporary:
-        temporary.write_bytes(encoded.tobytes())
+    ordered = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return cv2.imencode(suffix, ordered)[1].tobytes()
 
 
 def _with_scale_bar(image: Rgb, width_um: float) -> Rgb:

@@ -5,17 +5,16 @@ import io
 from collections.abc import Mapping, Sequence
 
 
-def learning_curves(history: Mapping[str, Sequence[float]], best_epoch: int) -> str:
+def learning_curves(
+    history: Mapping[str, Sequence[float]], panels: Mapping[str, Mapping[str, str]], best_epoch: int
+) -> str:
+    """`panels` gives each panel's title, and its curves' labels by their keys in `history`."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
     figure = Figure(figsize=(9, 3.2), layout="constrained")
-    panels = {
-        "Loss": {"loss": "training, all terms", "val_log_loss": "validation, cross-entropy"},
-        "Validation score": {"val_auc": "AUC", "val_f1": "macro F1"},
-    }
     for axes, (title, curves) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        for (key, label), colour in zip(curves.items(), ("#0072b2", "#e69f00"), strict=True):
+        for (key, label), colour in zip(curves.items(), ("#0072b2", "#e69f00"), strict=False):
             axes.plot(
                 range(1, len(history[key]) + 1), history[key], ".-", label=label, color=colour
             )

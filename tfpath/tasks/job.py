@@ -90,11 +90,15 @@ class Job(ExitStack):
 
 
 class Task(Protocol):
-    """`name` tells tasks apart in a results folder; `key` covers its settings and model."""
+    """`name` tells tasks apart in a results folder; `key` covers its settings and model.
+
+    `extra_files` are those asked for beyond the usual. A stored result that has more also serves.
+    """
 
     name: str
     key: str = ""
     uses_patient: bool = False
+    extra_files: tuple[str, ...] = ()
 
     def run(self, job: Job) -> Outcome:
         """Raise `SlideError` if the task cannot run on this slide."""

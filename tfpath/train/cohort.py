@@ -17,6 +17,7 @@ from tfpath.progress import progress_bar, say
 # Bags beyond this are read from disk again in every epoch.
 IN_MEMORY_BYTES = 2 << 30
 PARTS = ("train", "val", "test")
+METRIC_NAMES = {"val": "validation", "test": "test"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,12 +18,10 @@ from tfpath.models import MIL_MODELS
 from tfpath.stats.classification import score
 from tfpath.tasks.embed import Encoder
 from tfpath.tasks.grade.grader import Grader, probability_columns
-from tfpath.train.cohort import Cohort
+from tfpath.train.cohort import METRIC_NAMES, Cohort
 from tfpath.train.fit import fit_mil
-from tfpath.train.report import write_card, write_training_report
+from tfpath.train.report import write_grade_card, write_training_report
 from tfpath.train.settings import GradeSettings
-
-METRIC_NAMES = {"val": "validation", "test": "test"}
 
 
 def train_grade_bundle(
@@ -74,7 +72,7 @@ def train_grade_bundle(
             manifest.cpu_batch_size = encoder.manifest.cpu_batch_size
             manifest.licence += f" Encoder: {encoder.manifest.licence}."
         manifest.metrics = _score(Bundle(folder, manifest), cohort, target)
-        write_card(folder / "README.md", manifest)
+        write_grade_card(folder / "README.md", manifest)
         write_training_report(folder / "report.html", manifest, fit)
         seal(folder, manifest)
     return load(path)

@@ -1,15 +1,19 @@
-"""A trained model's card and report."""
+"""A grade model's card and report."""
 
-import re
 from pathlib import Path
 
 from tfpath.bundle import Manifest
-from tfpath.files import write_text
-from tfpath.report.content import Figure, Grid, Section
-from tfpath.report.pages import write_page
+from tfpath.report.card import write_card
+from tfpath.report.content import Figure, Grid, Section, decimal
+from tfpath.report.pages import write_sections
 from tfpath.report.plots import learning_curves
 from tfpath.train.cohort import PARTS
 from tfpath.train.fit import Fit
+
+PANELS = {
+    "Loss": {"loss": "training, all terms", "val_log_loss": "validation, cross-entropy"},
+    "Validation score": {"val_auc": "AUC", "val_f1": "macro F1"},
+}
 
 
 def write_training_report(path: Path, manifest: Manifest, fit: Fit) -> None:
@@ -19,56 +23,44 @@ def write_training_report(path: Path, manifest: Manifest, fit: Fit) -> None:
             caption="Slides, by true class and prediction",
             header=["True", *(f"Predicted {name}" for name in manifest.classes), "AUC"],
             rows=[
-                [name, *map(str, row), _figure(scores["auc_per_class"][name])]
+                [name, *map(str, row), decimal(scores["auc_per_class"][name])]
                 for name, row in zip(manifest.classes, scores["confusion"], strict=True)
             ],
         )
-        answer = f"AUC {_figure(scores['auc'])}, F1 {_figure(scores['f1'])}"
+        answer = f"AUC {decimal(scores['auc'])}, F1 {decimal(scores['f1'])}"
         use = "scored once, after training" if part == "test" else "used to choose the epoch"
-        text = f"{scores['slides']:,} slides, {use}. Accuracy {_figure(scores['accuracy'])}."
+        text = f"{scores['slides']:,} slides, {use}. Accuracy {decimal(scores['accuracy'])}."
         sections.append(
             Section(title=part.capitalize(), answer=answer, text=[text], tables=[confusion])
         )
     curves = Figure(
-        file=learning_curves(fit.history, fit.best_epoch),
+        file=learning_curves(fit.history, PANELS, fit.best_epoch),
         caption=f"Epoch {fit.best_epoch} had the highest validation F1 + AUC, and was kept.",
     )
     sections.append(Section(title="Training", tables=[_data_table(manifest)], figures=[curves]))
-    write_page(
-        path,
-        "sections.html",
-        title=_title(manifest),
-        subtitle=_input(manifest),
-        message="",
-        sections=sections,
-        synthetic=manifest.data["synthetic"],
-        cohort_link=None,
-    )
+    synthetic = manifest.data["synthetic"]
+    write_sections(path, _title(manifest), _input(manifest), sections, synthetic=synthetic)
 
 
-def write_card(path: Path, manifest: Manifest) -> None:
+def write_grade_card(path: Path, manifest: Manifest) -> None:
     scores = Grid(
         caption="Scores on synthetic data" if manifest.data["synthetic"] else "Scores",
         header=["Set", "Macro AUC", "Macro F1", "Accuracy"],
         rows=[
-            [part, *(_figure(values[name]) for name in ("auc", "f1", "accuracy"))]
+            [part, *(decimal(values[name]) for name in ("auc", "f1", "accuracy"))]
             for part, values in manifest.metrics.items()
         ],
     )
-    blocks = [
-        f"# {_title(manifest)}",
-        "For research, not diagnosis. Run it with `tfpath grade SLIDE --model THIS_FOLDER`.",
-        f"{_input(manifest)} {manifest.parameters.total:,} parameters. "
-        f"Classes: {', '.join(map(_escape, manifest.classes))}.",
-        *map(_markdown, (scores, _data_table(manifest))),
-        "## Limits",
-        "The probabilities are not calibrated. The scores come from one cohort, and may not hold "
-        "for another laboratory's stain or scanner. `predictions.csv` holds slide and patient ids: "
-        "remove it before you share this folder.",
-        "## Licence",
-        manifest.licence,
-    ]
-    write_text(path, "\n\n".join(blocks) + "\n")
+    write_card(
+        path,
+        title=_title(manifest),
+        command="tfpath grade SLIDE --model THIS_FOLDER",
+        summary=f"{_input(manifest)} {manifest.parameters.total:,} parameters.",
+        classes=manifest.classes,
+        tables=[scores, _data_table(manifest)],
+        limits=["The probabilities are not calibrated."],
+        licence=manifest.licence,
+    )
 
 
 def _title(manifest: Manifest) -> str:
@@ -82,10 +74,6 @@ def _input(manifest: Manifest) -> str:
     return f"Takes {manifest.encoder.name} features of {tiles}."
 
 
-def _figure(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.3f}"
-
-
 def _data_table(manifest: Manifest) -> Grid:
     counts = {part: manifest.data[part] for part in PARTS}
     return Grid(
@@ -95,15 +83,4 @@ def _data_table(manifest: Manifest) -> Grid:
             [part, *map(str, (of["patients"], of["slides"], *of["slides_per_class"].values()))]
             for part, of in counts.items()
         ],
-    )
-
-
-def _escape(text: str) -> str:
-    return re.sub(r"([\\`*_<>\[\]|])", r"\\\1", text)
-
-
-def _markdown(table: Grid) -> str:
-    rows = [table.header, ["---"] * len(table.header), *table.rows]
-    return f"## {table.caption}\n\n" + "\n".join(
-        f"| {' | '.join(map(_escape, row))} |" for row in rows
     )

@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.bundle import Bundle
-from tfpath.bundle.manifest import ENCODER_FILE, PREDICTIONS_FILE
+from tfpath.bundle.manifest import ENCODER_FILE
 from tfpath.cohort.features import Bag, BagFile
-from tfpath.cohort.labels import tcga_patient
-from tfpath.cohort.tables import read_table
 from tfpath.errors import SlideError
 from tfpath.files import cache_key
 from tfpath.report.content import Figure, Section
@@ -19,6 +17,7 @@ from tfpath.tasks.embed import Encoder
 from tfpath.tasks.grade import heatmap
 from tfpath.tasks.grade.grader import Grader, probability_columns
 from tfpath.tasks.job import Job, Outcome, Task
+from tfpath.tasks.seen import TrainingIds
 
 
 class GradeTask(Task):
@@ -32,18 +31,18 @@ class GradeTask(Task):
             self._encoder = Encoder(
                 bundle, Tiling.of(origin.tile_size, origin.tile_mpp), ENCODER_FILE
             )
-        self._seen = _training_ids(bundle.path / PREDICTIONS_FILE)
+        self._seen = TrainingIds(bundle)
         self.target = str(bundle.manifest.target)
         # The columns and files of any target but grade carry its name.
         self._suffix = "" if self.target == "grade" else f"_{self.target}"
         self.name = f"grade{self._suffix}"
-        self.key = cache_key(bundle.key, self._seen is None)
+        self.key = cache_key(bundle.key, self._seen.known)
 
     def run(self, job: Job) -> Outcome:
         bag, notes = self._features(job)
         probabilities, attention = self._grader.predict(bag, job.source)
         classes = self._bundle.manifest.classes
-        answer, seen = classes[probabilities.argmax()], self._was_seen(job)
+        answer, seen = classes[probabilities.argmax()], self._seen.has(job.name, job.patient)
         shares = probabilities.astype(float).round(6).tolist()
         outcome = Outcome(notes=notes)
         outcome.values = {
@@ -80,12 +79,6 @@ class GradeTask(Task):
             )
         return self._encoder.embed(job)
 
-    def _was_seen(self, job: Job) -> bool | str:
-        if self._seen is None:
-            return "unknown"
-        slides, patients = self._seen
-        return job.name in slides or (job.patient or tcga_patient(job.name)) in patients
-
     def _description(self, tiles: int, seen: bool | str) -> list[str]:
         manifest = self._bundle.manifest
         auc = manifest.metrics.get("test", {}).get("auc")
@@ -114,13 +107,3 @@ class GradeTask(Task):
                 heatmap.over_slide(job.picture, slide_px, coords, bag.tile_sides_px, attention),
             )
         return True
-
-
-def _training_ids(path: Path) -> tuple[set[str], set[str]] | None:
-    """Return the slides and the patients that a model was fitted or chosen on."""
-    if not path.exists():
-        return None
-    table = read_table(path, ["slide"])
-    rows = zip(*map(table.values, ("slide", "patient", "split")), strict=True)
-    seen = [(slide, patient) for slide, patient, split in rows if split != "test"]
-    return {slide for slide, _ in seen}, {patient for _, patient in seen}

@@ -41,9 +41,9 @@ class TileTask(Task):
         )
 
 
-def lost_tile_notes(planned: int, read: int) -> list[str]:
+def lost_tile_notes(planned: int, read: int, unit: str = "tiles") -> list[str]:
     return (
-        [f"{planned - read} of {planned} tiles are corrupt and were dropped."]
+        [f"{planned - read} of {planned} {unit} are corrupt and were dropped."]
         if read < planned
         else []
     )

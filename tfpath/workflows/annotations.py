@@ -1,0 +1,187 @@
+"""The verbs that read annotated nuclei: `train nuclei` and `evaluate`."""
+
+import dataclasses
+import json
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tfpath.batch.folder import ResultsFolder
+from tfpath.bundle import Bundle
+from tfpath.cohort.labels import SlideLabel, read_labels, tcga_patient
+from tfpath.cohort.splits import split_by_patient
+from tfpath.errors import SlideError, UsageError, validated
+from tfpath.files import PathLike, Paths, as_paths, cache_key, fingerprint, is_vacant, write_text
+from tfpath.parallel import map_in_order
+from tfpath.progress import listing, progress_bar, say
+from tfpath.report.content import Section
+from tfpath.report.pages import write_sections
+from tfpath.slides.slide import check_mpp
+from tfpath.tasks.nuclei import Detector, scoring
+from tfpath.tasks.nuclei.annotation_files import Annotated, find_annotated
+from tfpath.tasks.nuclei.truth import Truth, read_truth
+from tfpath.tasks.seen import TrainingIds
+from tfpath.train.nuclei.settings import NucleiSettings
+from tfpath.workflows.bundles import Model, find_bundle
+from tfpath.workflows.extras import require_train
+
+METRICS_FILE, REPORT_FILE = "metrics.json", "report.html"
+
+type Names = str | Sequence[str]
+
+
+def read_nuclei(data: Paths, *, mpp: float | None = None, classes: Names = ()) -> list[Truth]:
+    """Read annotated images. `classes` names the values 1, 2, ... of their class masks."""
+    return _read(find_annotated(data), mpp, classes)
+
+
+def train_nuclei(
+    data: Paths,
+    *,
+    output: PathLike,
+    labels: PathLike | None = None,
+    patient: str | None = None,
+    classes: Names = (),
+    init: Model | None = None,
+    config: PathLike | None = None,
+    mpp: float | None = None,
+    **settings: Any,
+) -> Bundle:
+    """Train Mask R-CNN on annotated images, and write it as a bundle.
+
+    `init` is a bundle, "starter" or a Matterport `.h5` file. `settings` override those in the
+    TOML file `config`. The same call, after an interruption, goes on from its last epoch.
+    """
+    require_train("Training")
+    path = Path(output)
+    if not is_vacant(path):
+        raise UsageError(f"{path}: already exists. Choose another name with -o, or delete it.")
+    given = _read_config(config) | {k: v for k, v in settings.items() if v is not None}
+    chosen = validated(lambda: NucleiSettings(**given), config or "Training settings")
+    start = _start(init, chosen)
+    items = find_annotated(data)
+    rows = _rows(items, labels, patient)
+    split = split_by_patient(rows, chosen.seed)
+    rows = {name: dataclasses.replace(row, split=split[name]) for name, row in rows.items()}
+    items = [item for item in items if item.name in rows]
+    data_weights = chosen.data_weights or [1.0] * len(as_paths(data))
+    if len(data_weights) != len(as_paths(data)):
+        raise UsageError("data_weights needs one number for each DATA folder.")
+    truths = _read(items, mpp, classes)
+    say(
+        "Images: "
+        + ", ".join(f"{list(split.values()).count(p)} {p}" for p in sorted({*split.values()}))
+        + "."
+    )
+
+    from tfpath.train.nuclei.bundle import NucleiCohort, train_nuclei_bundle
+
+    files = [file for item in items for file in (item.image, *item.companions.values())]
+    key = cache_key(list(map(fingerprint, files)), rows, mpp, classes)
+    weights = {item.name: data_weights[item.data_index] for item in items}
+    return train_nuclei_bundle(NucleiCohort(truths, rows, weights, key), chosen, start, path)
+
+
+def evaluate(
+    model: Model,
+    data: Paths,
+    *,
+    output: PathLike | None = None,
+    labels: PathLike | None = None,
+    patient: str | None = None,
+    classes: Names = (),
+    mpp: float | None = None,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Score a nuclei bundle on annotated images, and return what `metrics.json` holds."""
+    bundle = find_bundle(model)
+    detector, items = Detector.of(bundle), find_annotated(data)
+    rows = _rows(items, labels, patient)
+    truths = _read([item for item in items if item.name in rows], mpp, classes)
+    evaluation = scoring.evaluate(detector, truths, workers)
+    ids = TrainingIds(bundle)
+    seen = [name for name, row in rows.items() if ids.has(name, row.patient) is True]
+    foreign = {own for truth in truths for own in truth.classes if own} - set(detector.classes)
+    notes = [] if ids.known else ["The bundle does not say which patients it was trained on."]
+    if seen:
+        notes.append(f"The model was trained on {listing(seen)}, so these scores are too high.")
+    if foreign:
+        notes.append(
+            f"The model has no class {listing(sorted(foreign))}; its classes are "
+            f"{', '.join(detector.classes)}. --classes names the values of class masks."
+        )
+    for note in notes:
+        say(note)
+    metrics = evaluation.metrics | {
+        "seen_in_training": seen if ids.known else "unknown",
+        "per_image": evaluation.per_image,
+    }
+    if output is not None:
+        folder = Path(output)
+        by_image = {f"{n}. {row['slide']}": row for n, row in enumerate(evaluation.per_image, 1)}
+        sections = [
+            scoring.evaluation_section("Scores", evaluation),
+            Section(title="Images", tables=[scoring.score_table("Each image", by_image)]),
+        ]
+        with ResultsFolder(folder).claiming([folder / METRICS_FILE, folder / REPORT_FILE]):
+            write_text(folder / METRICS_FILE, json.dumps(metrics, indent=2))
+            title = f"Evaluation of {bundle.path.name}"
+            write_sections(
+                folder / REPORT_FILE, title, bundle.manifest.arch, sections, " ".join(notes)
+            )
+    return metrics
+
+
+def _read(items: list[Annotated], mpp: float | None, classes: Names) -> list[Truth]:
+    check_mpp(mpp)
+    names = (
+        [name.strip() for name in classes.split(",")]
+        if isinstance(classes, str) and classes
+        else classes
+    )
+    truths = []
+    with progress_bar("Reading annotations", len(items), "images") as advance:
+        try:
+            for regions in map_in_order(lambda item: read_truth(item, mpp, names), items, None):
+                truths += regions
+                advance(1)
+        except SlideError as error:  # Nothing has run yet, and a silent gap would skew the rest.
+            raise UsageError(str(error)) from None
+    return truths
+
+
+def _rows(
+    items: list[Annotated], labels: PathLike | None, patient: str | None
+) -> dict[str, SlideLabel]:
+    """Give each image its patient and split: the table's, or else its barcode's and folder's."""
+    unstated = "train" if any(item.split for item in items) else None
+    rows = {
+        i.name: SlideLabel(tcga_patient(i.name) or i.name, None, i.split or unstated) for i in items
+    }
+    if labels is None:
+        return rows
+    stated = read_labels(Path(labels), rows, patient=patient, splits=True).by_slide
+    if unlisted := [name for name in rows if name not in stated]:
+        say(f"Images without a row, left out: {len(unlisted):,} ({listing(unlisted, 3)}).")
+    if any(row.split for row in stated.values()):
+        return stated
+    return {name: dataclasses.replace(row, split=rows[name].split) for name, row in stated.items()}
+
+
+def _start(init: Model | None, settings: NucleiSettings) -> Bundle | Path | None:
+    if init is None:
+        return None
+    if not isinstance(init, Bundle) and Path(init).is_file():
+        return Path(init)
+    bundle = find_bundle(init).require("nuclei")
+    if settings.arch not in (None, bundle.manifest.arch):
+        raise UsageError(f"{bundle.path}: is a {bundle.manifest.arch}, not a {settings.arch}.")
+    return bundle
+
+
+def _read_config(path: PathLike | None) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig")) if path else {}
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path}: cannot be read as TOML ({error}).") from None
