@@ -1,12 +1,14 @@
-"""Timing a whole process. Needs Linux or macOS."""
+"""Timing a whole process, and installing a peer. Needs Linux or macOS."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
+WORK = Path(os.environ.get("TFPATH_BENCHMARK_DIR", Path(__file__).parent / "work"))
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -14,6 +16,15 @@ class Measured(NamedTuple):
     wall_s: float
     peak_mb: float
     last_line: str
+
+
+def install_peer(name: str, packages: tuple[str, ...]) -> Path:
+    """Install the latest release in an environment of its own, and return its Python."""
+    python = WORK / name / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-qU", *packages], check=True)
+    return python
 
 
 def measure(*command: object) -> Measured:

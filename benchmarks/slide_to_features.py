@@ -6,13 +6,11 @@ Usage: python -m benchmarks.slide_to_features [--variants] [--repeats N] [--peer
 import argparse
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import measure
-from benchmarks.slides import WORK
+from benchmarks.measure import install_peer, measure
 from tfpath.settings import ENCODER_REPOSITORIES
 
 PEER_SCRIPT = Path(__file__).with_name("lazyslide_peer.py")
@@ -32,14 +30,6 @@ start_s = time.perf_counter()
 tiles = int(embed(sys.argv[1], encoder=sys.argv[2], output=sys.argv[3])["tiles"].item())
 print(json.dumps({"tiles": tiles, "work_s": time.perf_counter() - start_s}))
 """
-
-
-def install_peer() -> Path:
-    python = WORK / "lazyslide" / "bin" / "python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-qU", *PEER_PACKAGES], check=True)
-    return python
 
 
 def timed(*command: object, after_output: tuple = ()) -> dict[str, float]:
@@ -87,7 +77,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peer-python", type=Path, help="an environment that has LazySlide")
     options = parser.parse_args()
-    python = options.peer_python or install_peer()
+    python = options.peer_python or install_peer("lazyslide", PEER_PACKAGES)
     slide = measure(sys.executable, "-c", BUILD_SLIDE).last_line.strip()
     variants = {"best settings": {}} | (VARIANTS if options.variants else {})
     for encoder in ENCODER_REPOSITORIES:

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import tfpath
+from tests.helpers import draw_nuclei
 from tfpath.cohort.tables import write_table
+from tfpath.report.pictures import save_picture
 from tfpath.settings import ENCODER_REPOSITORIES
 from tfpath.slides.pyramid import write_image
 from tfpath.slides.synthetic import synthetic_section
@@ -101,3 +103,18 @@ def demo_folder(published_weights, tmp_path_factory):
 def slide_model(demo_folder):
     """A grade bundle that carries its encoder."""
     return tfpath.load(demo_folder / "synthetic-data" / "model")
+
+
+@pytest.fixture(scope="session")
+def annotated(tmp_path_factory):
+    """Five images of drawn nuclei at 0.5 µm/px. In all but the last, the darker are of class 2."""
+    folder = tmp_path_factory.mktemp("annotated")
+    for index in range(5):
+        image, labels = draw_nuclei(192, seed=index)
+        dark = (labels > 0) & (labels % 3 == 0)
+        image[dark] //= 3
+        save_picture(folder / "images" / f"{index}.png", image)
+        save_picture(folder / "instances" / f"{index}.png", labels)
+        if index < 4:
+            save_picture(folder / "classes" / f"{index}.png", (labels > 0).astype(np.uint8) + dark)
+    return folder

@@ -2,9 +2,11 @@ import csv
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import tifffile
 
+from tfpath.slides.synthetic import CYTOPLASM_RGB, NUCLEUS_RGB
 from tfpath.workflows.extras import TRAIN_MODULES
 
 # A module that is None in sys.modules can be neither found nor imported.
@@ -41,3 +43,16 @@ def corrupt_tiles(path, indices):
         for offset, count in spans:
             file.seek(offset)
             file.write(bytes(count))
+
+
+def draw_nuclei(side_px, spacing_px=22, seed=0):
+    """Return separate nuclei on a shaken grid, as at 0.5 µm/px, and their label image."""
+    rng, labels = np.random.default_rng(seed), np.zeros((side_px, side_px), np.uint16)
+    steps = np.arange(spacing_px / 2, side_px - spacing_px / 2, spacing_px)
+    for label, centre in enumerate(np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2), 1):
+        centre += spacing_px * rng.uniform(-0.1, 0.1, 2)
+        axes = spacing_px * rng.uniform(0.5, 0.7, 2)
+        cv2.ellipse(labels, (centre.tolist(), axes.tolist(), rng.uniform(0, 180)), label, -1)
+    image = np.where(labels[..., None], NUCLEUS_RGB, np.add(CYTOPLASM_RGB, 35))
+    grain = rng.normal(0, 12, (side_px, side_px, 1))
+    return cv2.GaussianBlur(np.clip(image + grain, 0, 255).astype(np.uint8), (3, 3), 0), labels

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from tfpath.bundle import Bundle, load
     from tfpath.slides.slide import Slide, open_slide
     from tfpath.slides.tissue import map_tissue
+    from tfpath.workflows.annotations import evaluate, read_nuclei, train_nuclei
     from tfpath.workflows.demonstration import demo
-    from tfpath.workflows.slides import analyze, density, embed, grade, info, tile
+    from tfpath.workflows.slides import analyze, density, embed, grade, info, nuclei, tile
     from tfpath.workflows.training import train_grade
 
 __all__ = [
@@ -25,13 +26,17 @@ __all__ = [
     "demo",
     "density",
     "embed",
+    "evaluate",
     "grade",
     "info",
     "load",
     "map_tissue",
+    "nuclei",
     "open_slide",
+    "read_nuclei",
     "tile",
     "train_grade",
+    "train_nuclei",
 ]
 
 # Imported on first use, so that `import tfpath` and `tfpath --help` are instant.
@@ -39,8 +44,9 @@ _HOMES = {
     "bundle": ("Bundle", "load"),
     "slides.slide": ("Slide", "open_slide"),
     "slides.tissue": ("map_tissue",),
+    "workflows.annotations": ("evaluate", "read_nuclei", "train_nuclei"),
     "workflows.demonstration": ("demo",),
-    "workflows.slides": ("analyze", "density", "embed", "grade", "info", "tile"),
+    "workflows.slides": ("analyze", "density", "embed", "grade", "info", "nuclei", "tile"),
     "workflows.training": ("train_grade",),
 }
 _KERAS_PACKAGES = ("data", "layers", "models")

@@ -1,6 +1,7 @@
 """The commands that read slides."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +11,19 @@ from typer import Argument, Option
 import tfpath
 from tfpath import settings
 from tfpath.cli import train
-from tfpath.cli.options import Labels, Mpp, Output, Patient, Slides, TileMpp, TileSize, Workers
-from tfpath.cli.printing import finish, print_fields
+from tfpath.cli.options import (
+    Annotations,
+    Classes,
+    Labels,
+    Mpp,
+    Output,
+    Patient,
+    Slides,
+    TileMpp,
+    TileSize,
+    Workers,
+)
+from tfpath.cli.printing import finish, print_fields, print_nuclei_scores
 
 RESULTS = Path(settings.DEFAULT_OUTPUT)
 
@@ -42,7 +54,7 @@ def root(
         ),
     ] = False,
 ) -> None:
-    """Read breast H&E slides: tissue, density and grade. For research, not diagnosis."""
+    """Read breast H&E slides: tissue, density, nuclei and grade. For research, not diagnosis."""
 
 
 @app.command(epilog="Example: tfpath analyze slides/ --model grade-model -o results")
@@ -50,17 +62,17 @@ def analyze(
     slides: Slides,
     output: Output = RESULTS,
     model: Annotated[
-        list[Path] | None, Option(metavar="BUNDLE", help="A trained model; may be repeated.")
+        list[str] | None, Option(metavar="BUNDLE", help="A trained model; may be repeated.")
     ] = None,
     tasks: Annotated[
-        list[str] | None, Option(help="Only these, from tissue, density and grade.")
+        list[str] | None, Option(help="Only these, from tissue, density, nuclei and grade.")
     ] = None,
     mpp: Mpp = None,
     labels: Labels = None,
     patient: Patient = None,
     workers: Workers = None,
 ) -> None:
-    """Map the tissue, measure density, run each model, and write the report."""
+    """Map the tissue, measure density, find nuclei, run each model, and write the report."""
     results = tfpath.analyze(
         slides,
         models=model or (),
@@ -82,7 +94,7 @@ def demo(output: Output = Path(settings.DEFAULT_DEMO_OUTPUT)) -> None:
 
 @app.command(epilog="Example: tfpath info slide.svs --json")
 def info(
-    path: Annotated[Path, Argument(metavar="SLIDE|BUNDLE")],
+    path: Annotated[str, Argument(metavar="SLIDE|BUNDLE")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     mpp: Mpp = None,
 ) -> None:
@@ -186,3 +198,56 @@ def grade(
         slides, model=model, output=output, mpp=mpp, labels=labels, patient=patient, workers=workers
     )
     finish(results, output)
+
+
+@app.command(epilog="Example: tfpath nuclei image.png --mpp 0.25 --masks -o results")
+def nuclei(
+    slides: Slides,
+    output: Output = RESULTS,
+    model: Annotated[
+        str, Option(metavar="BUNDLE", help="A bundle from `tfpath train nuclei`.")
+    ] = settings.STARTER,
+    masks: Annotated[bool, Option("--masks", help="Write a label image too.")] = False,
+    mpp: Mpp = None,
+    labels: Labels = None,
+    patient: Patient = None,
+    workers: Workers = None,
+) -> None:
+    """Find the nuclei in the tissue, and write them as a table and as QuPath outlines."""
+    results = tfpath.nuclei(
+        slides,
+        model=model,
+        masks=masks,
+        output=output,
+        mpp=mpp,
+        labels=labels,
+        patient=patient,
+        workers=workers,
+    )
+    finish(results, output)
+
+
+@app.command(epilog="Example: tfpath evaluate starter annotated/ --mpp 0.25 -o scores")
+def evaluate(
+    model: Annotated[str, Argument(metavar="BUNDLE", help="A nuclei bundle, or 'starter'.")],
+    data: Annotations,
+    output: Output = Path(settings.DEFAULT_EVALUATION_OUTPUT),
+    classes: Classes = "",
+    mpp: Mpp = None,
+    labels: Labels = None,
+    patient: Patient = None,
+    workers: Workers = None,
+) -> None:
+    """Score a nuclei model on annotated images."""
+    metrics = tfpath.evaluate(
+        model,
+        data,
+        output=output,
+        classes=classes,
+        mpp=mpp,
+        labels=labels,
+        patient=patient,
+        workers=workers,
+    )
+    print_nuclei_scores("scores", metrics)
+    print(f"Report: {output / 'report.html'}", file=sys.stderr)

@@ -20,5 +20,11 @@ Patient = Annotated[
     ),
 ]
 Workers = Annotated[int | None, Option(help="Threads to use.", show_default="one per core")]
+Annotations = Annotated[
+    list[Path], Argument(metavar="DATA...", help="Folders of images with label images or outlines.")
+]
+Classes = Annotated[
+    str, Option(metavar="NAME,...", help="What the values 1, 2, ... in class masks stand for.")
+]
 TileSize = Annotated[int, Option(help="A tile's side, in pixels.")]
 TileMpp = Annotated[float, Option(help="Microns per pixel of a tile.")]

@@ -32,3 +32,11 @@ def print_fields(fields: dict[str, Any], indent: str = "") -> None:
                 print(f"{indent}{name}: {value:.6g}")
             case _:
                 print(f"{indent}{name}: {'none' if value is None else value}")
+
+
+def print_nuclei_scores(title: str, metrics: dict[str, Any]) -> None:
+    from tfpath.report.content import decimal
+
+    names = {"aji": "AJI", "pq": "PQ", "map": "mAP", "f1_0.5": "F1 at IoU 0.5"}
+    scores = ", ".join(f"{name} {decimal(metrics[key])}" for key, name in names.items())
+    print(f"{title}: {scores} on {metrics['images']:,} images")

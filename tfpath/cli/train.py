@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 import tfpath
 from tfpath import settings
-from tfpath.cli.options import Mpp, Patient, Workers
+from tfpath.cli.options import Annotations, Classes, Mpp, Patient, Workers
+from tfpath.cli.printing import print_nuclei_scores
 
 app = typer.Typer(no_args_is_help=True, help="Train a model on your own cohort.")
 
@@ -69,3 +70,57 @@ def grade(
         )
     print(f"Report: {output / 'report.html'}", file=sys.stderr)
     raise typer.Exit(int(bundle.manifest.data["failed_slides"] > 0))
+
+
+@app.command(epilog="Example: tfpath train nuclei annotated/ --init starter -o nuclei-model")
+def nuclei(
+    data: Annotations,
+    output: Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="A new folder.")],
+    labels: Annotated[
+        Path | None,
+        Option(metavar="TABLE", help="Each image's patient, and its split if you like."),
+    ] = None,
+    patient: Patient = None,
+    classes: Classes = "",
+    arch: Annotated[
+        str | None,
+        Option(
+            help="maskrcnn-edge, maskrcnn-resnet50 or maskrcnn-resnet101.",
+            show_default=settings.DEFAULT_NUCLEI_ARCH,
+        ),
+    ] = None,
+    init: Annotated[
+        str | None,
+        Option(metavar="BUNDLE", help="Start from a bundle, 'starter', or Matterport's .h5 file."),
+    ] = None,
+    epochs: Annotated[
+        int | None,
+        Option(help="Of 100 steps each.", show_default=str(settings.DEFAULT_NUCLEI_EPOCHS)),
+    ] = None,
+    seed: Annotated[
+        int | None, Option(help="Decides the split and the training.", show_default="0")
+    ] = None,
+    tile_mpp: Annotated[
+        float | None, Option(help="The model's microns per pixel.", show_default="the preset's")
+    ] = None,
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Further settings.")] = None,
+    mpp: Mpp = None,
+) -> None:
+    """Train Mask R-CNN on annotated nuclei, split by patient, and write it as a bundle."""
+    bundle = tfpath.train_nuclei(
+        data,
+        output=output,
+        labels=labels,
+        patient=patient,
+        classes=classes,
+        arch=arch,
+        init=init,
+        epochs=epochs,
+        seed=seed,
+        tile_mpp=tile_mpp,
+        config=config,
+        mpp=mpp,
+    )
+    for part, metrics in bundle.manifest.metrics.items():
+        print_nuclei_scores(part, metrics)
+    print(f"Report: {output / 'report.html'}", file=sys.stderr)

@@ -16,7 +16,7 @@ from tfpath.errors import UsageError
 from tfpath.files import PathLike, Paths
 from tfpath.parallel import worker_count
 from tfpath.progress import listing, say
-from tfpath.settings import DEFAULT_ENCODER, DEFAULT_TILE_MPP, DEFAULT_TILE_SIZE_PX
+from tfpath.settings import DEFAULT_ENCODER, DEFAULT_TILE_MPP, DEFAULT_TILE_SIZE_PX, STARTER
 from tfpath.slides.discovery import find_slides
 from tfpath.slides.slide import check_mpp, open_slide
 from tfpath.slides.tiles import Tiling
@@ -24,15 +24,15 @@ from tfpath.tasks.density import DensityTask
 from tfpath.tasks.embed import EmbedTask
 from tfpath.tasks.grade import GradeTask
 from tfpath.tasks.job import Task, input_name
+from tfpath.tasks.nuclei import NucleiTask
 from tfpath.tasks.tile import TileTask
+from tfpath.workflows.bundles import Model, find_bundle
 from tfpath.workflows.encoders import find_encoder
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-type Model = PathLike | Bundle
-
-TASK_NAMES = ("tissue", "density", "grade")
+TASK_NAMES = ("tissue", "density", "nuclei", "grade")
 
 
 class SlideOptions(TypedDict, total=False):
@@ -57,13 +57,22 @@ def analyze(
     tasks: str | Iterable[str] | None = None,
     **options: Unpack[SlideOptions],
 ) -> DataFrame:
-    """Map the tissue, measure density, and run each model. `tasks` picks among those."""
+    """Map the tissue, measure density, find nuclei, and run each model; or only `tasks`."""
     return run_tasks(slides, analysis_tasks(models, tasks), **options)
 
 
 def density(slides: Paths, **options: Unpack[SlideOptions]) -> DataFrame:
     """Measure fibroglandular density. Needs no model and no resolution."""
     return run_tasks(slides, [DensityTask()], **options)
+
+
+def nuclei(
+    slides: Paths, *, model: Model = STARTER, masks: bool = False, **options: Unpack[SlideOptions]
+) -> DataFrame:
+    """Find the nuclei in the tissue. `masks` adds a label image at the slide's own size."""
+    if masks:
+        _require_output(options)
+    return run_tasks(slides, [NucleiTask(find_bundle(model), masks=masks)], **options)
 
 
 def grade(slides: Paths, *, model: Model, **options: Unpack[SlideOptions]) -> DataFrame:
@@ -101,8 +110,8 @@ def embed(
 
 def info(path: PathLike, *, mpp: float | None = None) -> dict[str, Any]:
     """Describe a slide or a bundle."""
-    if Path(path).is_dir():
-        return load(path).info()
+    if Path(path).is_dir() or path == STARTER:
+        return find_bundle(path).info()
     with open_slide(find_slides(path)[0], mpp=mpp) as slide:
         return slide.info()
 
@@ -110,9 +119,11 @@ def info(path: PathLike, *, mpp: float | None = None) -> dict[str, Any]:
 def analysis_tasks(
     models: Model | Iterable[Model], names: str | Iterable[str] | None
 ) -> list[Task]:
-    bundles = [models] if isinstance(models, str | os.PathLike | Bundle) else models
-    graders = [GradeTask(load(bundle)) for bundle in bundles]
-    targets = [grader.target for grader in graders]
+    given = [models] if isinstance(models, str | os.PathLike | Bundle) else models
+    bundles = list(map(find_bundle, given))
+    detectors = [bundle for bundle in bundles if bundle.manifest.task == "nuclei"]
+    graders = [GradeTask(bundle) for bundle in bundles if bundle not in detectors]
+    targets = [grader.target for grader in graders] + ["nuclei"] * len(detectors)
     if repeated := {target for target in targets if targets.count(target) > 1}:
         raise UsageError(
             f"Two bundles predict '{min(repeated)}'. Run each into a folder of its own."
@@ -128,6 +139,7 @@ def analysis_tasks(
             raise UsageError("The grade task needs --model. Train one with `tfpath train grade`.")
     return [
         *([DensityTask()] if "density" in chosen else []),
+        *([NucleiTask(*detectors or [find_bundle(STARTER)])] if "nuclei" in chosen else []),
         *(graders if "grade" in chosen else []),
     ]
 
@@ -160,7 +172,7 @@ def run_tasks(
     results = [record.row() for record in run.over(inputs)]
     table = pd.DataFrame(results, columns=columns_of(results))
     # A failed slide leaves gaps, which would otherwise turn counts and classes into floats.
-    counts = table.columns.intersection(["sections", "tiles", "density_class"])
+    counts = table.columns.intersection(["sections", "tiles", "density_class", "nuclei"])
     return table.astype({"tissue_mm2": float} | dict.fromkeys(counts, "Int64"))
 
 

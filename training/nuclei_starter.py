@@ -1,0 +1,98 @@
+"""Rebuild the starter nuclei model from MoNuSeg and CoNSeP. Run it again to resume.
+
+Usage: python -m training.nuclei_starter DATA WORK {train,score,ship}
+DATA holds monuseg/ and consep/{train,test}/, each with images/ and instances/; CoNSeP also has
+classes/. `train` fits on the training images alone; `score` scores that model on the held-out
+ones; `ship` puts it in the package, with those scores on its card.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import tfpath
+from tfpath.bundle.bundle import seal
+from tfpath.bundle.manifest import KERAS_FILE, MODEL_FILE, PREDICTIONS_FILE
+from tfpath.cohort.tables import read_table, write_table
+from tfpath.stats.segmentation import mean_scores, score_instances
+from tfpath.tasks.nuclei.scoring import score_table
+from tfpath.train.nuclei.report import write_nuclei_card
+from tfpath.workflows.bundles import STARTER_FOLDER
+
+CONFIG = Path(__file__).with_suffix(".toml")
+MPP = 0.25
+# CoNSeP's fibroblasts, muscle and endothelium are one class.
+CLASSES = ["other", "inflammatory", "normal epithelial", "malignant epithelial", *["spindle"] * 3]
+
+
+def images(folder: Path) -> list[Path]:
+    return sorted((folder / "images").iterdir())
+
+
+def train(data: Path, work: Path) -> tfpath.Bundle:
+    """Of MoNuSeg's images by name, numbers 1, 6, 11 ... are held out, and 2, 7, 12 ... validate."""
+    if not (output := work / "scored").exists():
+        monuseg = images(data / "monuseg")
+        rows = [
+            {"slide": path.name, "split": "val" if path in monuseg[1::5] else "train"}
+            for path in [*monuseg, *images(data / "consep" / "train")]
+            if path not in monuseg[::5]
+        ]
+        write_table(work / "splits.csv", rows, ["slide", "split"])
+        tfpath.train_nuclei(
+            [data / "monuseg", data / "consep"],
+            labels=work / "splits.csv",
+            patient="slide",
+            classes=CLASSES,
+            mpp=MPP,
+            config=CONFIG,
+            output=output,
+        )
+    return tfpath.load(output)
+
+
+def score(data: Path, work: Path) -> None:
+    model, held_out = train(data, work), images(data / "monuseg")[::5]
+    tfpath.nuclei(held_out, model=model, mpp=MPP, masks=True, output=work / "test")
+    per_image = []
+    for path in held_out:
+        folder = work / "test" / path.stem
+        truth, found = (
+            cv2.imread(str(file), cv2.IMREAD_UNCHANGED)
+            for file in (
+                data / "monuseg" / "instances" / f"{path.stem}.png",
+                folder / "instances.png",
+            )
+        )
+        scores = np.array(read_table(folder / "nuclei.csv", ["score"]).values("score"), float)
+        per_image.append(score_instances(truth, found, scores))
+        print(f"{path.stem}: AJI {per_image[-1]['aji']:.3f}")
+    consep = tfpath.evaluate(model, data / "consep" / "test", mpp=MPP, classes=CLASSES)
+    rows = {
+        "MoNuSeg, 6 validation images": model.manifest.metrics["validation"],
+        "MoNuSeg, 6 test images": mean_scores(per_image),
+        "CoNSeP, 14 test images": consep,
+    } | {f"CoNSeP: {name}": scores for name, scores in consep["per_class"].items()}
+    (work / "scores.json").write_text(json.dumps(rows, indent=1))
+    for row in [(table := score_table("", rows)).header, *table.rows]:
+        print(*row, sep=" | ")
+
+
+def ship(data: Path, work: Path) -> None:
+    model = train(data, work)
+    shutil.rmtree(STARTER_FOLDER, ignore_errors=True)
+    STARTER_FOLDER.mkdir()
+    for name in (MODEL_FILE, KERAS_FILE, PREDICTIONS_FILE):
+        shutil.copy(model.path / name, STARTER_FOLDER)
+    caption = "Scores of these weights, from the one run of training/nuclei_starter.py"
+    table = score_table(caption, json.loads((work / "scores.json").read_text()))
+    write_nuclei_card(STARTER_FOLDER / "README.md", model.manifest, [table])
+    seal(STARTER_FOLDER, model.manifest)
+
+
+if __name__ == "__main__":
+    {"train": train, "score": score, "ship": ship}[sys.argv[3]](*map(Path, sys.argv[1:3]))
