@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from tfpath.bundle import Bundle, load
     from tfpath.slides.slide import Slide, open_slide
     from tfpath.slides.tissue import map_tissue
-    from tfpath.workflows.annotations import evaluate, read_nuclei, train_nuclei
+    from tfpath.workflows.annotations import read_nuclei, train_nuclei
     from tfpath.workflows.demonstration import demo
+    from tfpath.workflows.evaluation import evaluate
+    from tfpath.workflows.saving import save_bundle
     from tfpath.workflows.slides import analyze, density, embed, grade, info, nuclei, tile
     from tfpath.workflows.training import train_grade
 
@@ -34,6 +36,7 @@ __all__ = [
     "nuclei",
     "open_slide",
     "read_nuclei",
+    "save_bundle",
     "tile",
     "train_grade",
     "train_nuclei",
@@ -44,7 +47,9 @@ _HOMES = {
     "bundle": ("Bundle", "load"),
     "slides.slide": ("Slide", "open_slide"),
     "slides.tissue": ("map_tissue",),
-    "workflows.annotations": ("evaluate", "read_nuclei", "train_nuclei"),
+    "workflows.annotations": ("read_nuclei", "train_nuclei"),
+    "workflows.evaluation": ("evaluate",),
+    "workflows.saving": ("save_bundle",),
     "workflows.demonstration": ("demo",),
     "workflows.slides": ("analyze", "density", "embed", "grade", "info", "nuclei", "tile"),
     "workflows.training": ("train_grade",),

@@ -15,8 +15,10 @@ DEFAULT_DEMO_OUTPUT = "tfpath-demo"
 DEFAULT_ENCODER = "resnet18"
 DEFAULT_TILE_SIZE_PX = 224
 DEFAULT_TILE_MPP = 0.5
+DEFAULT_TISSUE_FINDER = "tfpath"
 DEFAULT_MIL_ARCH = "acmil"
-DEFAULT_EPOCHS = 100
+MIL_ARCHS = ("acmil", "abmil", "clam-sb", "clam-mb", "transmil", "dsmil", "dtfd")
+COMPONENT_SCORES = ("1", "2", "3")
 DEFAULT_NUCLEI_ARCH = "maskrcnn-edge"
 DEFAULT_NUCLEI_EPOCHS = 40
 DEFAULT_EVALUATION_OUTPUT = "tfpath-evaluation"
@@ -25,5 +27,9 @@ STARTER = "starter"
 
 ENCODER_REPOSITORIES = {
     "resnet18": "timm/resnet18.a1_in1k",
+    "resnet50": "timm/resnet50.a1_in1k",
     "mobilenetv2": "timm/mobilenetv2_100.ra_in1k",
+    "dinov2-small": "facebook/dinov2-small",
+    "uni": "MahmoodLab/UNI",
 }
+ENCODER_CONFIG_FILES = ("config.json", "preprocessor_config.json")

@@ -9,6 +9,9 @@ from tfpath.tasks.job import Outcome
 
 FORMAT_VERSION = 1
 UNFINISHED = "The run stopped before this slide was finished. Run it again."
+# These hold for a slide if they do for any of its models.
+FLAGS = ("seen_in_training", "needs_review")
+FLAG_ORDER: tuple[Cell, ...] = (False, "unknown", True)
 
 type Status = Literal["ok", "no_tissue", "failed"]
 
@@ -43,6 +46,9 @@ class Record(BaseModel):
             row["patient"] = self.patient
         for task in self.tasks.values():
             row |= task.values
+        for flag in FLAGS:
+            if stated := [task.values[flag] for task in self.tasks.values() if flag in task.values]:
+                row[flag] = max(stated, key=FLAG_ORDER.index)
         return row
 
 
@@ -54,6 +60,5 @@ COLUMN_ORDER = (
 
 def columns_of(rows: list[dict[str, Cell]]) -> list[str]:
     present = dict.fromkeys(column for row in rows for column in row)
-    return list(
-        dict.fromkeys([*(column for column in COLUMN_ORDER if column in present), *present])
-    )
+    first = [column for column in COLUMN_ORDER if column in present]
+    return sorted(dict.fromkeys([*first, *present]), key=lambda column: column in FLAGS)

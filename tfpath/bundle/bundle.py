@@ -58,7 +58,7 @@ def load(path: PathLike | Bundle) -> Bundle:
     """Open a bundle. It needs only `bundle.json` and its `.tflite` files."""
     if isinstance(path, Bundle):
         return path
-    bundle = Bundle(Path(path), _read_manifest(Path(path) / MANIFEST_FILE))
+    bundle = Bundle(Path(path), read_manifest(Path(path) / MANIFEST_FILE))
     for name in sorted({MODEL_FILE, *bundle.manifest.sha256}):
         if name.endswith(".tflite"):
             bundle.checked(name)
@@ -74,7 +74,7 @@ def seal(folder: Path, manifest: Manifest) -> None:
     write_text(folder / MANIFEST_FILE, sealed.model_dump_json(indent=2))
 
 
-def _read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path) -> Manifest:
     if not path.is_file():
         raise BundleError(
             f"{path.parent}: is not a bundle, as it has no {MANIFEST_FILE}. "

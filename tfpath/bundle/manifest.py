@@ -4,6 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from tfpath.cohort.features import Origin
+from tfpath.settings import DEFAULT_TISSUE_FINDER
+
 FORMAT_VERSION = 1
 MANIFEST_FILE = "bundle.json"
 MODEL_FILE = "model.tflite"
@@ -19,7 +22,7 @@ class Parameters(BaseModel):
 
 
 class EncoderId(BaseModel):
-    """`hash` is that of the published weights, so it is the same wherever they are converted."""
+    """`hash` is made from the published weights, so it is the same wherever they are converted."""
 
     name: str
     hash: str
@@ -36,22 +39,56 @@ class Manifest(BaseModel):
     arch: str
     target: str | None = None
     classes: list[str] = []
+    components: list[str] = []
     parameters: Parameters
     feature_dim: int = Field(default=0, ge=0)
     tile_size: int | None = None
     margin_px: int | None = Field(default=None, ge=0)
     mpp: float | None = None
     stain: None = None
+    tissue_finder: str = DEFAULT_TISSUE_FINDER
     encoder: EncoderId | None = None
+    stated_origins: dict[str, str] = {}
     cpu_batch_size: int = Field(default=1, gt=0)
     calibration: dict[str, float] | None = None
     metrics: dict[str, dict[str, Any]] = {}
     training: dict[str, Any] = {}
     data: dict[str, Any] = {}
     licence: str
+    may_be_shared: bool = True
     limits: list[str] = []
     libraries: dict[str, str] = {}
     sha256: dict[str, str] = {}
+
+    @property
+    def origin(self) -> Origin | None:
+        """How the features that a grade model takes were made."""
+        if not (self.encoder and self.tile_size and self.mpp):
+            return None
+        encoder = self.encoder
+        return Origin(encoder.name, encoder.hash, self.tile_size, self.mpp, self.tissue_finder)
+
+    def mismatch(self, width: int, origin: Origin | None, stated: dict[str, str]) -> str | None:
+        """Say how some features are not the kind that a grade model was trained on, if so."""
+        origins: list[tuple[object, object]] = [(origin, self.origin)]
+        origins += [(made, self.stated_origins.get(tool)) for tool, made in stated.items()]
+        for theirs, ours in origins:
+            if theirs and ours and theirs != ours:
+                return (
+                    f"features are from {theirs}, but the model was trained on {ours}. Extract "
+                    "them with those settings."
+                )
+        if width == self.feature_dim:
+            return None
+        return (
+            f"features are {width} wide, but the model was trained on {self.feature_dim}. Extract "
+            "them with the model's encoder."
+        )
+
+    def set_origin(self, origin: Origin) -> None:
+        self.encoder = EncoderId(name=origin.encoder, hash=origin.encoder_hash)
+        self.tile_size, self.mpp = origin.tile_size, origin.tile_mpp
+        self.tissue_finder = origin.tissue_finder
 
     @model_validator(mode="after")
     def _has_what_its_task_needs(self) -> Self:

@@ -12,18 +12,20 @@ import tfpath
 from tfpath import settings
 from tfpath.cli import train
 from tfpath.cli.options import (
-    Annotations,
     Classes,
     Labels,
     Mpp,
     Output,
+    OwnEncoder,
     Patient,
     Slides,
     TileMpp,
     TileSize,
+    TissueFinder,
+    Where,
     Workers,
 )
-from tfpath.cli.printing import finish, print_fields, print_nuclei_scores
+from tfpath.cli.printing import finish, print_fields, print_grade_scores, print_nuclei_scores
 
 RESULTS = Path(settings.DEFAULT_OUTPUT)
 
@@ -67,6 +69,7 @@ def analyze(
     tasks: Annotated[
         list[str] | None, Option(help="Only these, from tissue, density, nuclei and grade.")
     ] = None,
+    encoder: OwnEncoder = None,
     mpp: Mpp = None,
     labels: Labels = None,
     patient: Patient = None,
@@ -77,6 +80,7 @@ def analyze(
         slides,
         models=model or (),
         tasks=tasks,
+        encoder=encoder,
         output=output,
         mpp=mpp,
         labels=labels,
@@ -130,6 +134,7 @@ def tile(
     output: Output = RESULTS,
     tile_size: TileSize = settings.DEFAULT_TILE_SIZE_PX,
     tile_mpp: TileMpp = settings.DEFAULT_TILE_MPP,
+    tissue_finder: TissueFinder = settings.DEFAULT_TISSUE_FINDER,
     images: Annotated[bool, Option("--images", help="Write each tile as a PNG too.")] = False,
     mpp: Mpp = None,
     labels: Labels = None,
@@ -141,6 +146,7 @@ def tile(
         slides,
         tile_size=tile_size,
         tile_mpp=tile_mpp,
+        tissue_finder=tissue_finder,
         images=images,
         output=output,
         mpp=mpp,
@@ -158,11 +164,13 @@ def embed(
     encoder: Annotated[
         str,
         Option(
-            metavar="NAME|BUNDLE", help=f"{', '.join(settings.ENCODER_REPOSITORIES)} or a bundle."
+            metavar="NAME|BUNDLE",
+            help=f"{', '.join(settings.ENCODER_REPOSITORIES)}, a ViT's id or file, or a bundle.",
         ),
     ] = settings.DEFAULT_ENCODER,
     tile_size: TileSize = settings.DEFAULT_TILE_SIZE_PX,
     tile_mpp: TileMpp = settings.DEFAULT_TILE_MPP,
+    tissue_finder: TissueFinder = settings.DEFAULT_TISSUE_FINDER,
     mpp: Mpp = None,
     labels: Labels = None,
     patient: Patient = None,
@@ -174,6 +182,7 @@ def embed(
         encoder=encoder,
         tile_size=tile_size,
         tile_mpp=tile_mpp,
+        tissue_finder=tissue_finder,
         output=output,
         mpp=mpp,
         labels=labels,
@@ -188,6 +197,7 @@ def grade(
     slides: Slides,
     model: Annotated[Path, Option(metavar="BUNDLE", help="A bundle from `tfpath train grade`.")],
     output: Output = RESULTS,
+    encoder: OwnEncoder = None,
     mpp: Mpp = None,
     labels: Labels = None,
     patient: Patient = None,
@@ -195,7 +205,14 @@ def grade(
 ) -> None:
     """Grade slides or feature files, and draw where the model looked."""
     results = tfpath.grade(
-        slides, model=model, output=output, mpp=mpp, labels=labels, patient=patient, workers=workers
+        slides,
+        model=model,
+        encoder=encoder,
+        output=output,
+        mpp=mpp,
+        labels=labels,
+        patient=patient,
+        workers=workers,
     )
     finish(results, output)
 
@@ -227,27 +244,38 @@ def nuclei(
     finish(results, output)
 
 
-@app.command(epilog="Example: tfpath evaluate starter annotated/ --mpp 0.25 -o scores")
+@app.command(epilog="Example: tfpath evaluate grade-model slides/ --labels grades.csv -o scores")
 def evaluate(
-    model: Annotated[str, Argument(metavar="BUNDLE", help="A nuclei bundle, or 'starter'.")],
-    data: Annotations,
+    model: Annotated[str, Argument(metavar="BUNDLE", help="A bundle, or 'starter'.")],
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", help="Slides, feature files or annotated images.")
+    ],
     output: Output = Path(settings.DEFAULT_EVALUATION_OUTPUT),
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The true class.", show_default="the model's")
+    ] = None,
+    where: Where = None,
+    encoder: OwnEncoder = None,
     classes: Classes = "",
     mpp: Mpp = None,
     labels: Labels = None,
     patient: Patient = None,
     workers: Workers = None,
 ) -> None:
-    """Score a nuclei model on annotated images."""
+    """Score a grade model on labelled slides, or a nuclei model on annotated images."""
     metrics = tfpath.evaluate(
         model,
         data,
         output=output,
+        target=target,
+        where=where or (),
+        encoder=encoder,
         classes=classes,
         mpp=mpp,
         labels=labels,
         patient=patient,
         workers=workers,
     )
-    print_nuclei_scores("scores", metrics)
+    (print_nuclei_scores if "aji" in metrics else print_grade_scores)("scores", metrics)
     print(f"Report: {output / 'report.html'}", file=sys.stderr)
+    raise typer.Exit(int(bool(metrics.get("failed_slides"))))

@@ -26,5 +26,17 @@ Annotations = Annotated[
 Classes = Annotated[
     str, Option(metavar="NAME,...", help="What the values 1, 2, ... in class masks stand for.")
 ]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="Only such rows, as in subtype=IDC,ILC; may be repeated."),
+]
+OwnEncoder = Annotated[
+    str | None,
+    Option(metavar="NAME|FILE", help="The encoder of a grade model that does not carry it."),
+]
+Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Further settings.")]
+Seed = Annotated[int | None, Option(help="Decides the split and the training.", show_default="0")]
+FINDER_HELP = "tfpath, or CLAM's with a preset: clam, clam-tcga or clam-biopsy."
+TissueFinder = Annotated[str, Option(metavar="NAME", help=FINDER_HELP)]
 TileSize = Annotated[int, Option(help="A tile's side, in pixels.")]
 TileMpp = Annotated[float, Option(help="Microns per pixel of a tile.")]

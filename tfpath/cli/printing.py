@@ -40,3 +40,17 @@ def print_nuclei_scores(title: str, metrics: dict[str, Any]) -> None:
     names = {"aji": "AJI", "pq": "PQ", "map": "mAP", "f1_0.5": "F1 at IoU 0.5"}
     scores = ", ".join(f"{name} {decimal(metrics[key])}" for key, name in names.items())
     print(f"{title}: {scores} on {metrics['images']:,} images")
+
+
+def print_grade_scores(title: str, metrics: dict[str, Any]) -> None:
+    from tfpath.tasks.grade.scoring import stated
+
+    names = {"auc": "AUC", "f1": "F1", "weighted_kappa": "weighted κ", "coverage": "coverage"}
+    scores = ", ".join(f"{name} {stated(metrics, key)}" for key, name in names.items())
+    print(f"{title}: {scores} on {metrics['slides']:,} slides")
+
+
+def print_comparison(rows: list[dict[str, Any]]) -> None:
+    import pandas as pd
+
+    print(pd.DataFrame(rows).round(3).to_string(index=False))

@@ -9,8 +9,18 @@ from typer import Argument, Option
 
 import tfpath
 from tfpath import settings
-from tfpath.cli.options import Annotations, Classes, Mpp, Patient, Workers
-from tfpath.cli.printing import print_nuclei_scores
+from tfpath.cli.options import (
+    FINDER_HELP,
+    Annotations,
+    Classes,
+    Config,
+    Mpp,
+    Patient,
+    Seed,
+    Where,
+    Workers,
+)
+from tfpath.cli.printing import print_comparison, print_grade_scores, print_nuclei_scores
 
 app = typer.Typer(no_args_is_help=True, help="Train a model on your own cohort.")
 
@@ -24,14 +34,28 @@ def grade(
     output: Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="A new folder.")],
     target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")] = "grade",
     patient: Patient = None,
-    arch: Annotated[str, Option(help="acmil or abmil.")] = settings.DEFAULT_MIL_ARCH,
-    epochs: Annotated[int, Option(help="At most this many passes.")] = settings.DEFAULT_EPOCHS,
-    seed: Annotated[int, Option(help="Decides the split and the training.")] = 0,
+    where: Where = None,
+    arch: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help=f"{', '.join(settings.MIL_ARCHS)} or all; several are compared.",
+            show_default=settings.DEFAULT_MIL_ARCH,
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Score every patient, by cross-validation.")
+    ] = None,
+    init: Annotated[Path | None, Option(metavar="BUNDLE", help="Start from this model.")] = None,
+    epochs: Annotated[
+        int | None, Option(help="At most this many passes.", show_default="20 to 100")
+    ] = None,
+    seed: Seed = None,
     encoder: Annotated[
-        str | None,
+        list[str] | None,
         Option(
             metavar="NAME|BUNDLE",
-            help="Makes, or made, the features.",
+            help="Makes, or made, the features; repeat it to compare several.",
             show_default=settings.DEFAULT_ENCODER,
         ),
     ] = None,
@@ -43,6 +67,8 @@ def grade(
         float | None,
         Option(help="Microns per pixel of a tile.", show_default=str(settings.DEFAULT_TILE_MPP)),
     ] = None,
+    tissue_finder: Annotated[str | None, Option(metavar="NAME", help=FINDER_HELP)] = None,
+    config: Config = None,
     mpp: Mpp = None,
     workers: Workers = None,
 ) -> None:
@@ -53,21 +79,24 @@ def grade(
         output=output,
         target=target,
         patient=patient,
+        where=where or (),
         arch=arch,
+        folds=folds,
+        init=init,
         epochs=epochs,
         seed=seed,
         encoder=encoder,
         tile_size=tile_size,
         tile_mpp=tile_mpp,
+        tissue_finder=tissue_finder,
+        config=config,
         mpp=mpp,
         workers=workers,
     )
-    for part, scores in bundle.manifest.metrics.items():
-        auc = "undefined" if scores["auc"] is None else f"{scores['auc']:.3f}"
-        print(
-            f"{part}: AUC {auc}, F1 {scores['f1']:.3f}, "
-            f"accuracy {scores['accuracy']:.3f} on {scores['slides']:,} slides"
-        )
+    if compared := bundle.manifest.training.get("comparison"):
+        print_comparison(compared)
+    for part, metrics in bundle.manifest.metrics.items():
+        print_grade_scores(part, metrics)
     print(f"Report: {output / 'report.html'}", file=sys.stderr)
     raise typer.Exit(int(bundle.manifest.data["failed_slides"] > 0))
 
@@ -97,13 +126,11 @@ def nuclei(
         int | None,
         Option(help="Of 100 steps each.", show_default=str(settings.DEFAULT_NUCLEI_EPOCHS)),
     ] = None,
-    seed: Annotated[
-        int | None, Option(help="Decides the split and the training.", show_default="0")
-    ] = None,
+    seed: Seed = None,
     tile_mpp: Annotated[
         float | None, Option(help="The model's microns per pixel.", show_default="the preset's")
     ] = None,
-    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Further settings.")] = None,
+    config: Config = None,
     mpp: Mpp = None,
 ) -> None:
     """Train Mask R-CNN on annotated nuclei, split by patient, and write it as a bundle."""

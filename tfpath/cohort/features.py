@@ -1,16 +1,19 @@
 """Feature files: one bag of tile features per slide."""
 
+import functools
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from tfpath.cohort.torch_files import read_torch
 from tfpath.errors import SlideError
-from tfpath.files import atomic_file, strip_suffix
-from tfpath.settings import FEATURE_SUFFIXES, SLIDE_SUFFIXES
+from tfpath.files import atomic_file, fingerprint, strip_suffix
+from tfpath.settings import DEFAULT_TISSUE_FINDER, FEATURE_SUFFIXES, SLIDE_SUFFIXES
 
 FORMAT_VERSION = 1
 FEATURE_KEYS = ("features", "feats")
@@ -21,26 +24,34 @@ UNREADABLE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZip
 class Origin:
     """How features were made. Features of different origins cannot be mixed."""
 
-    encoder: str
+    encoder: str = field(compare=False)
     encoder_hash: str
     tile_size: int
     tile_mpp: float
+    tissue_finder: str = DEFAULT_TISSUE_FINDER
 
     def __str__(self) -> str:
+        finder = self.tissue_finder
         return (
             f"{self.encoder} ({self.encoder_hash[:8]}) on {self.tile_size} px tiles "
             f"at {self.tile_mpp:g} µm/px"
-        )
+        ) + ("" if finder == DEFAULT_TISSUE_FINDER else f", found by {finder}")
 
 
 @dataclass(frozen=True, eq=False)
 class Bag:
-    """`coords` are tiles' corners, and `tile_sides_px` their width and height, at level 0."""
+    """`coords` are tiles' corners, and `tile_sides` their width and height.
+
+    Both are level-0 pixels, unless `in_microns`. `stated` is what another tool's file says of how
+    it was made, by the tool's name: it can only be compared with that tool's other files.
+    """
 
     features: NDArray[np.float32]
     coords: NDArray | None = None
-    tile_sides_px: tuple[int, int] | None = None
+    tile_sides: tuple[float, float] | None = None
     origin: Origin | None = None
+    in_microns: bool = False
+    stated: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,12 +87,16 @@ class BagFile:
     def _read(self) -> Bag:
         match self.path.suffix.lower():
             case ".npy":
-                return Bag(np.load(self.path).astype(np.float32))
+                return Bag(np.asarray(np.load(self.path), np.float32))
             case ".npz":
-                with np.load(self.path) as archive:
-                    return Bag(archive[self.member or FEATURE_KEYS[0]].astype(np.float32))
+                archive = _open_archive(self.path, fingerprint(self.path))
+                if self.member:
+                    return Bag(np.asarray(archive[self.member], np.float32))
+                return Bag(_features_in(archive, self.path), archive.get("coords"))
             case ".pt":
-                raise SlideError(f"{self}: PyTorch files are not read. Save the tensor as .npy.")
+                if isinstance(content := read_torch(self.path, SlideError), dict):
+                    return Bag(_features_in(content, self.path), content.get("coords"))
+                return Bag(np.asarray(content, np.float32))
             case _:
                 return _read_hdf5(self.path)
 
@@ -94,9 +109,19 @@ def bags_in(path: Path) -> list[BagFile]:
     """List a file's bags: one, unless it is an `.npz` with an array per slide."""
     if path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
         with np.load(path) as archive:
-            if archive.files and FEATURE_KEYS[0] not in archive.files:
+            if archive.files and {*FEATURE_KEYS, "coords"}.isdisjoint(archive.files):
                 return [BagFile(path, member) for member in archive.files]
     return [BagFile(path)]
+
+
+def without_twins(paths: list[Path]) -> list[Path]:
+    """CLAM writes each bag twice, and only the copy in `h5_files` has the coordinates."""
+    given = set(paths)
+    return [
+        path
+        for path in paths
+        if path.suffix != ".pt" or path.parent.parent / "h5_files" / f"{path.stem}.h5" not in given
+    ]
 
 
 def write_bag(path: Path, bag: Bag, **attributes: str | float) -> None:
@@ -104,21 +129,30 @@ def write_bag(path: Path, bag: Bag, **attributes: str | float) -> None:
         file["features"] = bag.features
         file["coords"] = bag.coords
         file.attrs.update(vars(bag.origin) | attributes)
-        file.attrs.update(tfpath_format_version=FORMAT_VERSION, tile_sides_px=bag.tile_sides_px)
+        file.attrs.update(tfpath_format_version=FORMAT_VERSION, tile_sides_px=bag.tile_sides)
+
+
+@functools.lru_cache(maxsize=1)
+def _open_archive(path: Path, version: str) -> Any:
+    """Opening lists every member, which for each bag of a cohort would take quadratic time."""
+    return np.load(path)
+
+
+def _features_in(arrays: Any, path: Path) -> NDArray[np.float32]:
+    for key in FEATURE_KEYS:
+        if key in arrays:
+            return np.asarray(arrays[key], np.float32)
+    names = ", ".join(list(arrays)[:5]) or "nothing"
+    found = "coordinates only" if "coords" in arrays else f"only {names}"
+    raise SlideError(f"{path}: holds {found}, and no features. Extract its features first.")
 
 
 def _read_hdf5(path: Path) -> Bag:
     with h5py.File(path) as file:
-        key = next((key for key in FEATURE_KEYS if key in file), None)
-        if key is None:
-            found = (
-                "coordinates only" if "coords" in file else f"only {', '.join(file) or 'nothing'}"
-            )
-            raise SlideError(f"{path}: holds {found}, and no features. Extract its features first.")
-        features = np.asarray(file[key], np.float32)
-        attributes = file.attrs
+        features, attributes = _features_in(file, path), file.attrs
+        coords = file["coords"][()] if "coords" in file else None
         if "tfpath_format_version" not in attributes:
-            return Bag(features, np.asarray(file["coords"]) if "coords" in file else None)
+            return _foreign_bag(file, features, coords)
         if attributes["tfpath_format_version"] > FORMAT_VERSION:
             raise SlideError(f"{path}: was written in a newer format. Upgrade tfpath.")
         origin = Origin(
@@ -126,6 +160,27 @@ def _read_hdf5(path: Path) -> Bag:
             attributes["encoder_hash"],
             int(attributes["tile_size"]),
             float(attributes["tile_mpp"]),
+            attributes["tissue_finder"],
         )
         width_px, height_px = attributes["tile_sides_px"].tolist()
-        return Bag(features, file["coords"][()], (width_px, height_px), origin)
+        return Bag(features, coords, (width_px, height_px), origin)
+
+
+def _foreign_bag(file: h5py.File, features: NDArray, coords: NDArray | None) -> Bag:
+    """STAMP has its attributes on the root, TRIDENT on the datasets, and CLAM has none."""
+    root = file.attrs
+    of_features, of_coords = (
+        dict(getattr(file.get(key), "attrs", {})) for key in ("features", "coords")
+    )
+    in_microns = root.get("unit") == "um" or "tile_size_um" in root
+    side = root.get("tile_size_um") if in_microns else of_coords.get("patch_size_level0")
+    stated = {}
+    if "extractor" in root:
+        stated["STAMP"] = f"{root['extractor']} on {float(side or 0):g} µm tiles"
+    if "encoder" in of_features:
+        size_px, power = (
+            float(of_coords.get(k, 0)) for k in ("patch_size", "target_magnification")
+        )
+        stated["TRIDENT"] = f"{of_features['encoder']} on {size_px:g} px tiles at {power:g}×"
+    sides = (float(side), float(side)) if side else None
+    return Bag(features, coords, sides, in_microns=in_microns, stated=stated)

@@ -2,17 +2,24 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from tfpath.cohort.tables import Table, header_key, read_table
 from tfpath.errors import TableError
 from tfpath.files import strip_suffix
-from tfpath.settings import FEATURE_SUFFIXES, SLIDE_SUFFIXES
+from tfpath.progress import say
+from tfpath.settings import COMPONENT_SCORES, FEATURE_SUFFIXES, SLIDE_SUFFIXES
 
 SLIDE_COLUMNS = ("slide", "slide_id", "slide_name", "file", "filename", "image", "image_id")
 PATIENT_COLUMNS = ("patient", "patient_id", "case", "case_id", "subject", "subject_id")
+COMPONENT_COLUMNS = {
+    "tubule": ("tubule", "tubules", "tubule_formation", "tubular", "tubular_differentiation"),
+    "pleomorphism": ("pleomorphism", "nuclear_pleomorphism"),
+    "mitosis": ("mitosis", "mitoses", "mitotic", "mitotic_count", "mitotic_rate"),
+}
 TCGA_PATIENT = re.compile(r"TCGA-\w{2}-\w{4}", re.IGNORECASE)
 MISSING = re.compile(
     r"|#?n/?a|nan|null|unknown|missing|[-–—?.]|\[.*\]|not (available|reported)|(g|grade\s*)x",
@@ -33,12 +40,14 @@ class SlideLabel:
     patient: str
     label: str | None = None
     split: str | None = None
+    components: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Labels:
     by_slide: dict[str, SlideLabel]
     rows_without_file: list[str]
+    filtered_out: set[str]
 
 
 def read_labels(
@@ -48,15 +57,19 @@ def read_labels(
     patient: str | None = None,
     target: str | None = None,
     splits: bool = False,
+    where: Iterable[str] = (),
 ) -> Labels:
-    """Match a table's rows to slide names. A `target` adds classes, and it or `splits` sets."""
+    """Match a table's rows to slide names. A `target` adds classes, and it or `splits` sets.
+
+    Only rows that pass `where`, conditions such as `subtype=IDC,ILC`, are kept.
+    """
     table = read_table(path, SLIDE_COLUMNS)
     ids = table.values(str(table.find(SLIDE_COLUMNS, "the slide")))
     if not ids:
         raise TableError(f"{path}: has a header, but no rows.")
-    known = {_comparable(name): name for name in slides}
+    known = {comparable(name): name for name in slides}
     names = [
-        known.get(_comparable(id_)) or known.get(_comparable(_without_suffix(id_))) for id_ in ids
+        known.get(comparable(id_)) or known.get(comparable(_without_suffix(id_))) for id_ in ids
     ]
     if not any(names):
         raise TableError(
@@ -69,13 +82,18 @@ def read_labels(
     classes = _classes(table, target) if target else [None] * len(ids)
     parts = _splits(table) if target or splits else [None] * len(ids)
 
-    by_slide: dict[str, SlideLabel] = {}
-    for name, row in zip(
-        names, map(SlideLabel, patients, classes, parts, strict=True), strict=True
-    ):
-        if name is not None and by_slide.setdefault(name, row) != row:
+    components = _components(table, target)
+
+    labels = Labels({}, [], set())
+    rows = map(SlideLabel, patients, classes, parts, components, strict=True)
+    for id_, name, row, passes in zip(ids, names, rows, _passes(table, where), strict=True):
+        if not passes:
+            labels.filtered_out.add(name or id_)
+        elif name is None:
+            labels.rows_without_file.append(id_)
+        elif labels.by_slide.setdefault(name, row) != row:
             raise TableError(f"{path}: the rows for slide '{name}' disagree. Keep one of them.")
-    return Labels(by_slide, [id_ for id_, name in zip(ids, names, strict=True) if name is None])
+    return labels
 
 
 def tcga_patient(slide: str) -> str | None:
@@ -88,7 +106,7 @@ def class_order(label: str) -> tuple[float, str]:
     return (int(label) if label.isdecimal() else float("inf")), label
 
 
-def _comparable(name: str) -> str:
+def comparable(name: str) -> str:
     # macOS stores accents in file names decomposed, and tables hold them composed.
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -122,23 +140,71 @@ def _patients(table: Table, slides: list[str], chosen: str | None) -> list[str]:
 def _one_spelling(values: list[str]) -> list[str]:
     """Spell values that differ only in letter case as the first of them is spelt."""
     first: dict[str, str] = {}
-    return [first.setdefault(_comparable(value), value) for value in values]
+    return [first.setdefault(comparable(value), value) for value in values]
 
 
-def _classes(table: Table, target: str) -> list[str | None]:
-    is_grade = "grade" in header_key(target)
+def _class(text: str, column: str) -> str | None:
+    text = unicodedata.normalize("NFKC", text)  # Full-width digits are digits.
+    if MISSING.fullmatch(text):
+        return None
+    if whole := WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    if "grade" in header_key(column) and (grade := GRADE.fullmatch(text)):
+        return ROMAN.get(grade[1].lower(), grade[1])
+    return text
 
-    def label(text: str) -> str | None:
-        text = unicodedata.normalize("NFKC", text)  # Full-width digits are digits.
-        if MISSING.fullmatch(text):
-            return None
-        if whole := WHOLE_NUMBER.fullmatch(text):
-            return whole[1]
-        if is_grade and (grade := GRADE.fullmatch(text)):
-            return ROMAN.get(grade[1].lower(), grade[1])
-        return text
 
-    return list(map(label, _one_spelling(table.values(table.require(target, "--target")))))
+def _classes(table: Table, column: str) -> list[str | None]:
+    values = _one_spelling(table.values(table.require(column, "--target")))
+    return [_class(text, column) for text in values]
+
+
+def _components(table: Table, target: str | None) -> list[dict[str, str]]:
+    """Read Nottingham's component scores, where the target is the grade that they add up to."""
+    rows: list[dict[str, str]] = [{} for _ in table.rows]
+    if target is None or "grade" not in header_key(target):
+        return rows
+    for name, spellings in COMPONENT_COLUMNS.items():
+        named = [f"{word}{end}" for word in spellings for end in ("", "_score")]
+        columns = [
+            column for column in table.header if header_key(column) in map(header_key, named)
+        ]
+        usable = []
+        for column in columns:
+            scores = _classes(table, column)
+            if odd := set(scores) - {*COMPONENT_SCORES, None}:
+                say(f"{table.path}: '{column}' is not used, as it holds {min(map(str, odd))!r}.")
+            else:
+                usable.append(scores)
+        if any(scores != usable[0] for scores in usable):
+            table.find(named, f"the {name} score")  # Raises, naming the columns.
+        for scores in usable[:1]:
+            for row, score in zip(rows, scores, strict=True):
+                row.update({name: score} if score else {})
+    return rows
+
+
+def _passes(table: Table, where: Iterable[str]) -> list[bool]:
+    """A row must have, in each column that is named, one of the values named for it."""
+    allowed: dict[str, set[str]] = defaultdict(set)
+    for condition in where:
+        name, equals, values = condition.partition("=")
+        if not equals:
+            raise TableError(f"--where is '{condition}', but must be COLUMN=VALUE.")
+        column = table.require(name, "--where")
+        present = {comparable(value or "") for value in _classes(table, column)}
+        whole, *parts = (
+            comparable(_class(text.strip(), column) or "") for text in (values, *values.split(","))
+        )
+        wanted = {whole} if whole in present else set(parts)
+        if absent := wanted - present:
+            raise TableError(f"{table.path}: no row has '{min(absent)}' in its column '{column}'.")
+        allowed[column] |= wanted
+    verdicts = [
+        [comparable(value or "") in values for value in _classes(table, column)]
+        for column, values in allowed.items()
+    ]
+    return [all(column[index] for column in verdicts) for index in range(len(table.rows))]
 
 
 def _splits(table: Table) -> list[str | None]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,52 @@ from tfpath.errors import TableError
 from tfpath.progress import listing
 
 HELD_OUT_SHARE = 0.2
+# One of these, from the 80 % that are not test patients, is another 20 %.
+LONE_MEMBER_FOLDS = 4
+
+
+class Round(NamedTuple):
+    """The slides that one model is fitted on, and those that it is judged on."""
+
+    train: list[str]
+    val: list[str]
+
+
+class Trial(NamedTuple):
+    """One round for each member of an ensemble, and slides that none of them sees."""
+
+    rounds: list[Round]
+    test: list[str]
+
+
+def plan_trials(
+    slides: Mapping[str, SlideLabel], *, members: int, folds: int | None, seed: int
+) -> list[Trial]:
+    """Return a trial for each of `folds`, if any, and last that of the model to keep.
+
+    Members take turns to leave patients out for validation, unless the table names those.
+    """
+    split = split_by_patient(slides, seed)
+    stated = {row.split for row in slides.values()}
+    test = [name for name in sorted(slides) if split[name] == "test"]
+    if folds and "test" not in stated:
+        test = []
+
+    def without(left_out: list[str]) -> dict[str, SlideLabel]:
+        return {name: slides[name] for name in sorted(slides.keys() - {*left_out, *test})}
+
+    def trial(left_out: list[str]) -> Trial:
+        rest = without(left_out)
+        if "val" in stated and not folds:
+            parts = [[name for name in rest if split[name] == "val"]] * members
+        else:
+            parts = _deal(rest, members if members > 1 else LONE_MEMBER_FOLDS, seed)[:members]
+        return Trial([Round(sorted(rest.keys() - set(val)), val) for val in parts], left_out)
+
+    if not folds:
+        return [trial(test)]
+    _require_patients(_patients_by_class(without([])), slides, folds, f" for {folds} folds")
+    return [*map(trial, _deal(without([]), folds, seed)), trial(test)]
 
 
 def split_by_patient(slides: Mapping[str, SlideLabel], seed: int) -> dict[str, str]:
@@ -30,22 +77,42 @@ def split_by_patient(slides: Mapping[str, SlideLabel], seed: int) -> dict[str, s
         name: row for name, row in slides.items() if split_of.get(row.patient, "train") == "train"
     }
     by_class = _patients_by_class(free)
-    classes = sorted({str(row.label) for row in slides.values()}, key=class_order)
-    if any(len(by_class[label]) <= len(to_draw) for label in classes):
-        needed = f"at least {len(to_draw) + 1}{' in the training set' if split_of else ''}"
-        if not any(row.label for row in slides.values()):
-            raise TableError(f"Too few patients to split: there must be {needed}.")
-        counts = ", ".join(f"{len(by_class[label])} of class {label}" for label in classes)
-        raise TableError(
-            f"Too few patients to split: {counts}. Each class needs {needed}. Add patients, or "
-            "drop the class."
-        )
-    for label in classes:
+    _require_patients(
+        by_class, slides, len(to_draw) + 1, " in the training set" if split_of else ""
+    )
+    for label in sorted(by_class, key=class_order):
         patients = rng.permutation(by_class[label]).tolist()
         count = max(round(HELD_OUT_SHARE * len(patients)), 1)
         for index, part in enumerate(to_draw):
             split_of |= dict.fromkeys(patients[index * count : (index + 1) * count], part)
     return {name: split_of.get(row.patient, "train") for name, row in slides.items()}
+
+
+def _deal(slides: Mapping[str, SlideLabel], folds: int, seed: int) -> list[list[str]]:
+    """Deal each class's patients in turn, so that folds differ by at most one of a class."""
+    rng, by_class = np.random.default_rng(seed), _patients_by_class(slides)
+    order = [each for label in sorted(by_class) for each in rng.permutation(by_class[label])]
+    fold_of = {str(patient): index % folds for index, patient in enumerate(order)}
+    return [
+        [name for name, row in slides.items() if fold_of[row.patient] == fold]
+        for fold in range(folds)
+    ]
+
+
+def _require_patients(
+    by_class: Mapping[str, list[str]], slides: Mapping[str, SlideLabel], least: int, where: str
+) -> None:
+    classes = sorted({str(row.label) for row in slides.values()}, key=class_order)
+    counts = {label: len(by_class.get(label, ())) for label in classes}
+    if min(counts.values()) >= least:
+        return
+    if not any(row.label for row in slides.values()):
+        raise TableError(f"Too few patients to split: there must be at least {least}{where}.")
+    found = ", ".join(f"{count} of class {label}" for label, count in counts.items())
+    raise TableError(
+        f"Too few patients to split: {found}. Each class needs at least {least}{where}. Add "
+        "patients, or drop the class."
+    )
 
 
 def _stated_splits(slides: Mapping[str, SlideLabel]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Writing one network in all three formats."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
@@ -10,9 +11,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
+from tensorflow.lite.python.convert_phase import ConverterError
 
 from tfpath.bundle.manifest import KERAS_FILE, MODEL_FILE, SAVED_MODEL_FOLDER, Parameters
 from tfpath.bundle.runtime import SIGNATURE, LiteModel
+from tfpath.errors import UsageError
 
 type Outputs = dict[str, Any]
 type Serve = Callable[[Any], Outputs]
@@ -45,10 +48,18 @@ def export_network(
     _write_saved_model(model, serve, spec, folder / SAVED_MODEL_FOLDER)
     # `Model.export` can only export `call`, and gives its outputs no stable names.
     with tempfile.TemporaryDirectory() as source:
-        _write_saved_model(model, lite_serve or serve, spec, Path(source))
-        converter = tf.lite.TFLiteConverter.from_saved_model(source, signature_keys=[SIGNATURE])
+        if lite_serve:
+            _write_saved_model(model, lite_serve, spec, Path(source))
+        converter = tf.lite.TFLiteConverter.from_saved_model(
+            source if lite_serve else str(folder / SAVED_MODEL_FOLDER), signature_keys=[SIGNATURE]
+        )
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-        (folder / MODEL_FILE).write_bytes(converter.convert())
+        try:
+            (folder / MODEL_FILE).write_bytes(converter.convert())
+        except ConverterError as error:
+            foreign = re.search(r"TF Select ops: (.*)", str(error))
+            cause = f"TFLite has no {foreign[1]}" if foreign else str(error)[:500]
+            raise UsageError(f"{model.name}: cannot be converted: {cause}.") from error
 
     lite = LiteModel(folder / MODEL_FILE)
     for sample in samples:

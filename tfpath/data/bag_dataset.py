@@ -10,6 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from tfpath.data.prefetching import prefetched
 
 
+def some_tiles(bag: NDArray, min_share: float, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Keep a random share of a bag's tiles, from `min_share` to all, in their order."""
+    bag = np.asarray(bag, np.float32)
+    if min_share == 1:
+        return bag
+    count = max(round(rng.uniform(min_share, 1) * len(bag)), 1)
+    return bag[rng.permutation(len(bag)) < count]
+
+
 def bags(
     features: Sequence[NDArray],
     labels: ArrayLike,
@@ -26,12 +35,7 @@ def bags(
     width = features[0].shape[-1]
 
     def load(index: int, draw: int) -> NDArray:
-        bag = np.asarray(features[index], np.float32)
-        if min_tile_share < 1:
-            rng = np.random.default_rng(abs(draw))
-            count = max(round(rng.uniform(min_tile_share, 1) * len(bag)), 1)
-            bag = bag[np.sort(rng.choice(len(bag), count, replace=False))]
-        return bag[None]
+        return some_tiles(features[index], min_tile_share, np.random.default_rng(abs(draw)))[None]
 
     def element(row: tuple[Any, Any], draw: Any) -> tuple[Any, Any]:
         bag = tf.numpy_function(load, [row[0], draw], tf.float32)

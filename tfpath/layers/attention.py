@@ -11,31 +11,51 @@ from tfpath.layers.dense import built_dense
 MASKED_SCORE = -1e9
 
 
+def masked(scores: Any, is_hidden: Any) -> Any:
+    """Lower some scores so far that a softmax gives them nothing."""
+    floor = -6e4 if scores.dtype == "float16" else MASKED_SCORE  # float16 holds no less.
+    return ops.where(is_hidden, ops.cast(floor, scores.dtype), scores)
+
+
 @keras.saving.register_keras_serializable("tfpath")
 class GatedAttention(keras.layers.Layer):
     """Scores each tile once per branch, before any softmax (Ilse et al., 2018)."""
 
-    def __init__(self, branches: int = 1, units: int = 128, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        branches: int = 1,
+        units: int = 128,
+        dropout: float = 0.0,
+        glorot: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.branches = branches
         self.units = units
+        self.glorot = glorot
+        self.dropout = keras.layers.Dropout(dropout, dtype=self.dtype_policy, name="dropout")
 
     def build(self, input_shape: tuple) -> None:
-        width, policy = input_shape[-1], self.dtype_policy
-        self.content = built_dense(
-            width, self.units, activation="tanh", dtype=policy, name="content"
-        )
-        self.gate = built_dense(width, self.units, activation="sigmoid", dtype=policy, name="gate")
-        self.score = built_dense(self.units, self.branches, dtype=policy, name="score")
+        width, shared = input_shape[-1], {"dtype": self.dtype_policy, "glorot": self.glorot}
+        self.content = built_dense(width, self.units, activation="tanh", name="content", **shared)
+        self.gate = built_dense(width, self.units, activation="sigmoid", name="gate", **shared)
+        self.score = built_dense(self.units, self.branches, name="score", **shared)
 
-    def call(self, bag: Any) -> Any:
-        return ops.transpose(self.score(self.content(bag) * self.gate(bag)), (0, 2, 1))
+    def call(self, bag: Any, training: bool = False) -> Any:
+        content = self.dropout(self.content(bag), training=training)
+        gate = self.dropout(self.gate(bag), training=training)
+        return ops.transpose(self.score(content * gate), (0, 2, 1))
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape[0], self.branches, input_shape[1]
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"branches": self.branches, "units": self.units}
+        return super().get_config() | {
+            "branches": self.branches,
+            "units": self.units,
+            "dropout": self.dropout.rate,
+            "glorot": self.glorot,
+        }
 
 
 @keras.saving.register_keras_serializable("tfpath")
@@ -69,9 +89,7 @@ class TopKMasking(keras.layers.Layer):
         _, order = ops.top_k(keras.random.uniform(ops.shape(top), seed=self.seed_generator), k)
         hidden = ops.take_along_axis(top, order, axis=-1)[..., :count]
         is_hidden = ops.any(ops.equal(hidden[..., None], ops.arange(tiles)), axis=-2)
-        # float16 cannot hold the paper's value.
-        floor = -6e4 if self.compute_dtype == "float16" else MASKED_SCORE
-        return ops.where(is_hidden, ops.cast(floor, scores.dtype), scores)
+        return masked(scores, is_hidden)
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape

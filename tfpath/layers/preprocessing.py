@@ -1,25 +1,35 @@
 """Pixel scaling, kept inside models so that they take plain uint8 RGB."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406])
-IMAGENET_SD = 255 * np.array([0.229, 0.224, 0.225])
-
 
 @keras.saving.register_keras_serializable("tfpath")
 class ImageNetNormalization(keras.layers.Layer):
-    """Turns RGB from 0 to 255 into what ImageNet weights expect."""
+    """Turns RGB from 0 to 255 into what ImageNet weights expect, given their `mean` and `sd`."""
+
+    def __init__(
+        self,
+        mean: Sequence[float] = (0.485, 0.456, 0.406),
+        sd: Sequence[float] = (0.229, 0.224, 0.225),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.mean, self.sd = np.array(mean), np.array(sd)
 
     def call(self, images: Any) -> Any:
         # LiteRT broadcasts over 3 channels a pixel at a time, which is 10 % of MobileNetV2's
         # whole cost. The same arithmetic as a 1 × 1 convolution is vectorised.
-        scale = ops.convert_to_tensor(np.diag(1 / IMAGENET_SD)[None, None], self.compute_dtype)
-        offset = ops.convert_to_tensor(-IMAGENET_MEAN / IMAGENET_SD, self.compute_dtype)
+        scale = ops.convert_to_tensor(np.diag(1 / (255 * self.sd))[None, None], self.compute_dtype)
+        offset = ops.convert_to_tensor(-self.mean / self.sd, self.compute_dtype)
         return ops.conv(ops.cast(images, self.compute_dtype), scale) + offset
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"mean": self.mean.tolist(), "sd": self.sd.tolist()}

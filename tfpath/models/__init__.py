@@ -1,25 +1,29 @@
 """The published networks, as ordinary Keras models. Importing this lets Keras load saved ones."""
 
+from pathlib import Path
 from typing import Any
 
 import keras
 
 from tfpath.errors import UsageError
-from tfpath.models.encoders import BODIES, build_encoder
+from tfpath.models.encoders import build_encoder
 from tfpath.models.maskrcnn import PRESETS, MaskRCNN, build_maskrcnn
-from tfpath.models.mil import ACMIL, MIL_MODELS, MilModel
+from tfpath.models.mil import ACMIL, CLAM, DSMIL, DTFD, MIL_MODELS, MilModel, TransMIL
+from tfpath.settings import ENCODER_REPOSITORIES
 
-__all__ = ["ACMIL", "MaskRCNN", "MilModel", "build"]
+__all__ = ["ACMIL", "CLAM", "DSMIL", "DTFD", "MaskRCNN", "MilModel", "TransMIL", "build"]
 
 
 def build(arch: str, **options: Any) -> keras.Model:
-    """Return a model by name, as in `build("acmil", feature_dim=1024, num_classes=3)`."""
+    """Return a model by name, as in `build("acmil", feature_dim=1024, num_classes=3)`.
+
+    A vision transformer's Hub id or weights file gives that encoder.
+    """
     if arch in MIL_MODELS:
         return MIL_MODELS[arch](**options)
-    if arch in BODIES:
+    if arch in ENCODER_REPOSITORIES or "/" in str(arch) or Path(arch).is_file():
         return build_encoder(arch, **options)
     if arch in PRESETS:
         return build_maskrcnn(arch, **options)
-    raise UsageError(
-        f"No model is called '{arch}'. Choose from {', '.join([*MIL_MODELS, *BODIES, *PRESETS])}."
-    )
+    names = ", ".join([*MIL_MODELS, *ENCODER_REPOSITORIES, *PRESETS])
+    raise UsageError(f"No model is called '{arch}'. Choose from {names}.")

@@ -4,11 +4,16 @@ from pydantic import BaseModel
 
 
 class Figure(BaseModel):
-    """A picture, by a path relative to the page. `legend` maps names to CSS backgrounds."""
+    """A picture, by a path relative to the page. `legend` maps names to CSS backgrounds.
+
+    A `zoomable` one may have an `overlay`, a picture of its size that can be faded over it.
+    """
 
     file: str
     caption: str
     legend: dict[str, str] = {}
+    zoomable: bool = False
+    overlay: str | None = None
 
 
 class Grid(BaseModel):
@@ -26,6 +31,7 @@ class Section(BaseModel):
     bars: dict[str, float] = {}
     tables: list[Grid] = []
     figures: list[Figure] = []
+    gallery: list[Figure] = []
 
 
 def decimal(value: float | None) -> str:

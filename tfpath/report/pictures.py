@@ -79,8 +79,11 @@ def data_address(image: Rgb, width_um: float) -> str:
 def _encode(suffix: str, image: NDArray, width_um: float | None) -> bytes:
     if width_um is not None:
         image = _with_scale_bar(image, width_um)
-    ordered = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
-    return cv2.imencode(suffix, ordered)[1].tobytes()
+    if image.ndim == 3:
+        image = cv2.cvtColor(
+            image, cv2.COLOR_RGBA2BGRA if image.shape[2] == 4 else cv2.COLOR_RGB2BGR
+        )
+    return cv2.imencode(suffix, image)[1].tobytes()
 
 
 def _with_scale_bar(image: Rgb, width_um: float) -> Rgb:

@@ -2,27 +2,77 @@
 
 import base64
 import io
+import itertools
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfpath.stats.classification import reliability, roc_curve
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
+SLIDES_PER_BIN = 25
 
 
 def learning_curves(
     history: Mapping[str, Sequence[float]], panels: Mapping[str, Mapping[str, str]], best_epoch: int
 ) -> str:
     """`panels` gives each panel's title, and its curves' labels by their keys in `history`."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
-
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    for axes, (title, curves) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        for (key, label), colour in zip(curves.items(), ("#0072b2", "#e69f00"), strict=False):
+    figure, all_axes = _panels(len(panels), width_in=9)
+    for axes, (title, curves) in zip(all_axes, panels.items(), strict=True):
+        for (key, label), colour in zip(curves.items(), COLOURS, strict=False):
             axes.plot(
                 range(1, len(history[key]) + 1), history[key], ".-", label=label, color=colour
             )
         axes.axvline(best_epoch, color="grey", linestyle=":", label="kept epoch")
         axes.set(xlabel="Epoch", ylabel=title)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.spines[["top", "right"]].set_visible(False)
+        axes.locator_params("x", integer=True)
         axes.legend(frameon=False)
+    return _address(figure)
+
+
+def class_plots(
+    labels: NDArray, probabilities: NDArray, classes: Sequence[str], confusion: NDArray
+) -> str:
+    """Draw the confusion matrix, and each class's ROC and calibration curves."""
+    figure, (matrix, roc, calibration) = _panels(3, width_in=10)
+    names = [name.replace("$", r"\$") for name in classes]  # Otherwise it starts a formula.
+    shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    matrix.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(confusion):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        matrix.text(column, row, str(count), ha="center", va="center", color=colour)
+    matrix.set_xticks(range(len(names)), names)
+    matrix.set_yticks(range(len(names)), names)
+    matrix.set(xlabel="Predicted", ylabel="True")
+    bins = min(max(len(labels) // SLIDES_PER_BIN, 2), 10)
+    for index, (name, colour) in enumerate(zip(names, itertools.cycle(COLOURS))):
+        is_class, scores = labels == index, probabilities[:, index]
+        if is_class.any() and not is_class.all():
+            roc.plot(*roc_curve(is_class, scores), color=colour)
+        calibration.plot(*reliability(is_class, scores, bins), ".-", color=colour, label=f" {name}")
+    roc.set(xlabel="False positive rate", ylabel="True positive rate")
+    calibration.set(xlabel="Stated probability", ylabel="Observed frequency")
+    calibration.legend(frameon=False)
+    for axes in (roc, calibration):
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+        axes.set_aspect("equal")
+    return _address(figure)
+
+
+def _panels(count: int, width_in: float) -> tuple[Any, Any]:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(width_in, 3.2), layout="constrained")
+    all_axes = figure.subplots(1, count)
+    for axes in all_axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, all_axes
+
+
+def _address(figure: Any) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=130)
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

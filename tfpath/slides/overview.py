@@ -17,9 +17,11 @@ PIECE_PX = 1024
 MAX_DAMAGED_SHARE = 0.05
 
 
-def read_overview(slide: Slide, *, workers: int | None = None) -> Patch:
+def read_overview(
+    slide: Slide, *, downsample: float | None = None, workers: int | None = None
+) -> Patch:
     """Return a picture that spans exactly the slide. Its size depends on no resolution."""
-    downsample = max(math.sqrt(slide.width_px * slide.height_px / OVERVIEW_PIXELS), 1)
+    downsample = downsample or max(math.sqrt(slide.width_px * slide.height_px / OVERVIEW_PIXELS), 1)
     plane = Plane(slide.source, downsample, band_height_px=0)
     columns = _pieces(slide.width_px, downsample, plane.downsample, plane.width_px)
     rows = _pieces(slide.height_px, downsample, plane.downsample, plane.height_px)

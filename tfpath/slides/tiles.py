@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from tfpath.errors import SlideError, validated
+from tfpath.errors import SlideError, UsageError, validated
 from tfpath.parallel import map_in_order
 from tfpath.progress import progress_bar
+from tfpath.settings import DEFAULT_TISSUE_FINDER
+from tfpath.slides.clam_tissue import PRESETS, clam_corners
 from tfpath.slides.overview import check_damage
 from tfpath.slides.plane import SCALE_TOLERANCE, Plane
 from tfpath.slides.slide import Slide
@@ -33,10 +35,18 @@ class Tiling(BaseModel):
 
     tile_size: int = Field(ge=32, le=4096)
     tile_mpp: float = Field(gt=0.02, lt=100)
+    tissue_finder: str = DEFAULT_TISSUE_FINDER
 
     @classmethod
-    def of(cls, tile_size: int, tile_mpp: float) -> Tiling:
-        return validated(lambda: cls(tile_size=tile_size, tile_mpp=tile_mpp), "Tile settings")
+    def of(cls, tile_size: int, tile_mpp: float, finder: str = DEFAULT_TISSUE_FINDER) -> Tiling:
+        if finder not in (names := (DEFAULT_TISSUE_FINDER, *PRESETS)):
+            raise UsageError(
+                f"No tissue finder is called '{finder}'. Choose from {', '.join(names)}."
+            )
+        return validated(
+            lambda: cls(tile_size=tile_size, tile_mpp=tile_mpp, tissue_finder=finder),
+            "Tile settings",
+        )
 
     def __str__(self) -> str:
         return f"{self.tile_size} px tiles at {self.tile_mpp:g} µm/px"
@@ -72,8 +82,15 @@ def level0_sides_px(slide: Slide, side_px: int, mpp: float) -> tuple[int, int]:
 
 
 def plan_tiles(slide: Slide, tissue: TissueMap, tiling: Tiling) -> TileGrid:
-    """Keep the tiles that are at least half tissue and free of ink."""
+    """Keep the tiles that are at least half tissue and free of ink, or those that CLAM would."""
     width_px, height_px = level0_sides_px(slide, tiling.tile_size, tiling.tile_mpp)
+    if preset := PRESETS.get(tiling.tissue_finder):
+        if not len(corners := clam_corners(slide, preset, width_px, height_px)):
+            raise SlideError(
+                f"{slide.path}: has no piece of tissue that is large enough for the finder "
+                f"'{tiling.tissue_finder}'. Choose another with --tissue-finder."
+            )
+        return TileGrid(tiling, corners, width_px, height_px)
     x_edges = np.arange(max(slide.width_px // width_px, 1) + 1) * width_px
     y_edges = np.arange(max(slide.height_px // height_px, 1) + 1) * height_px
     edges = y_edges / slide.height_px, x_edges / slide.width_px

@@ -2,23 +2,30 @@
 
 from tfpath.bundle import Bundle
 from tfpath.bundle.manifest import PREDICTIONS_FILE
-from tfpath.cohort.labels import tcga_patient
+from tfpath.cohort.labels import comparable, tcga_patient
 from tfpath.cohort.tables import read_table
 
 
 class TrainingIds:
+    """`pairs` are the slides and their patients."""
+
     def __init__(self, bundle: Bundle) -> None:
         path = bundle.path / PREDICTIONS_FILE
         self.known = path.exists()
-        seen = []
+        self.pairs: list[tuple[str, str]] = []
         if self.known:
             table = read_table(path, ["slide"])
-            rows = zip(*map(table.values, ("slide", "patient", "split")), strict=True)
-            seen = [(slide, patient) for slide, patient, split in rows if split != "test"]
-        self._slides = {slide for slide, _ in seen}
-        self._patients = {patient for _, patient in seen}
+            rows = [dict(zip(table.header, row, strict=True)) for row in table.rows]
+            # After cross-validation, the model itself is fitted on every fold.
+            seen = [row for row in rows if row["split"] != "test" or row.get("fold")]
+            self.pairs = [(row["slide"], row["patient"]) for row in seen]
+        self._slides = {comparable(slide) for slide, _ in self.pairs}
+        self._patients = {comparable(patient) for _, patient in self.pairs}
+        self._patients |= {comparable(tcga_patient(slide) or "") for slide in self._slides}
+        self._patients.discard("")
 
     def has(self, slide: str, patient: str | None) -> bool | str:
         if not self.known:
             return "unknown"
-        return slide in self._slides or (patient or tcga_patient(slide)) in self._patients
+        patients = {comparable(name or "") for name in (patient, tcga_patient(slide))}
+        return comparable(slide) in self._slides or not patients.isdisjoint(self._patients)

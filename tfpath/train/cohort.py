@@ -1,18 +1,18 @@
-"""Labelled bags, checked and split, ready to train on."""
+"""Labelled bags, checked and ready to train on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.cohort.features import BagFile, Origin
-from tfpath.cohort.labels import SlideLabel, class_order
-from tfpath.cohort.splits import split_by_patient
+from tfpath.cohort.labels import COMPONENT_COLUMNS, SlideLabel, class_order
 from tfpath.errors import SlideError, UsageError
 from tfpath.progress import progress_bar, say
+from tfpath.settings import COMPONENT_SCORES
 
 # Bags beyond this are read from disk again in every epoch.
 IN_MEMORY_BYTES = 2 << 30
@@ -22,10 +22,12 @@ METRIC_NAMES = {"val": "validation", "test": "test"}
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    slide: str
-    patient: str
-    label: str
+    """`moments` are each feature's mean and mean square over the tiles."""
+
+    row: SlideLabel
     file: BagFile
+    tiles: int
+    moments: NDArray[np.float32]
     held: NDArray | None
 
     def features(self) -> NDArray:
@@ -43,36 +45,65 @@ class LazyFeatures(Sequence):
         return self._examples[index].features()
 
 
-@dataclass
 class Cohort:
-    parts: dict[str, list[Example]]
-    classes: list[str]
-    feature_dim: int
-    origin: Origin | None
-    unreadable: list[str] = field(default_factory=list)
+    """One encoder's bags, by slide name. `stated` is what foreign files say of their making."""
 
-    def labels(self, part: str) -> NDArray[np.int64]:
-        return np.array([self.classes.index(example.label) for example in self.parts[part]], int)
+    def __init__(
+        self, examples: dict[str, Example], origin: Origin | None, stated: dict[str, str]
+    ) -> None:
+        self.examples, self.origin, self.stated = examples, origin, stated
+        rows = [example.row for example in examples.values()]
+        self.classes = sorted({str(row.label) for row in rows}, key=class_order)
+        if len(self.classes) < 2:
+            raise UsageError(
+                f"Every usable slide is of class {self.classes[0]}; training needs two classes."
+            )
+        self.feature_dim = next(iter(examples.values())).moments.shape[1]
 
-    def summary(self) -> dict[str, Any]:
-        """Count each part. No id is in this, so it may travel with the model."""
+    def only(self, slides: Iterable[str]) -> Cohort:
+        return Cohort({name: self.examples[name] for name in slides}, self.origin, self.stated)
+
+    def components(self, slides: Iterable[str]) -> list[str]:
+        """List the component scores that take more than one value among these slides."""
+        rows = [self.examples[name].row.components for name in slides]
+        return [
+            name for name in COMPONENT_COLUMNS if len({row.get(name) for row in rows} - {None}) > 1
+        ]
+
+    def features(self, slides: Iterable[str]) -> LazyFeatures:
+        return LazyFeatures([self.examples[name] for name in slides])
+
+    def moments(self, slides: Iterable[str]) -> NDArray[np.float32]:
+        return np.stack([self.examples[name].moments for name in slides], axis=1)
+
+    def patients(self, slides: Iterable[str]) -> NDArray[np.str_]:
+        return np.array([self.examples[name].row.patient for name in slides])
+
+    def labels(self, slides: Iterable[str], components: Sequence[str] = ()) -> NDArray[np.int32]:
+        """Return a row per slide: its class's index, then each component's, or else -1."""
+        rows = [self.examples[name].row for name in slides]
+        index = {score: at for at, score in enumerate(COMPONENT_SCORES)}
+        columns = [[self.classes.index(str(row.label)) for row in rows]]
+        columns += [[index.get(row.components.get(c, ""), -1) for row in rows] for c in components]
+        return np.array(columns, np.int32).T
+
+    def summary(self, slides: Sequence[str]) -> dict[str, Any]:
+        """Count some slides. No id is in this, so it may travel with the model."""
+        counts = Counter(self.examples[name].row.label for name in slides)
         return {
-            part: {
-                "slides": len(examples),
-                "patients": len({example.patient for example in examples}),
-                "slides_per_class": dict.fromkeys(self.classes, 0)
-                | Counter(e.label for e in examples),
-            }
-            for part, examples in self.parts.items()
+            "slides": len(slides),
+            "patients": len(set(self.patients(slides))),
+            "slides_per_class": {name: counts[name] for name in self.classes},
         }
 
 
 def load_cohort(
-    files: Mapping[str, BagFile], labels: Mapping[str, SlideLabel], seed: int
+    files: Mapping[str, BagFile], labels: Mapping[str, SlideLabel], memory_share: float = 1
 ) -> Cohort:
-    """Read every bag once, leave out the unreadable, and split the rest by patient."""
-    examples, unreadable, held_bytes = [], [], 0
+    """Read every bag once, and leave out the unreadable."""
+    examples, room_bytes = {}, IN_MEMORY_BYTES * memory_share
     kinds: dict[tuple[int, Origin | None], BagFile] = {}
+    stated: dict[str, tuple[str, BagFile]] = {}
     with progress_bar("Reading features", len(files), "slides") as advance:
         for slide, file in sorted(files.items()):
             advance(1)
@@ -80,14 +111,20 @@ def load_cohort(
                 bag = file.read()
             except SlideError as error:
                 say(f"Left out: {error}")
-                unreadable.append(slide)
                 continue
-            kinds.setdefault((bag.features.shape[1], bag.origin), file)
-            held_bytes += bag.features.nbytes
-            held = bag.features if held_bytes <= IN_MEMORY_BYTES else None
-            examples.append(
-                Example(slide, labels[slide].patient, str(labels[slide].label), file, held)
-            )
+            features = bag.features
+            kinds.setdefault((features.shape[1], bag.origin), file)
+            for tool, making in bag.stated.items():
+                if (first := stated.setdefault(tool, (making, file)))[0] != making:
+                    raise UsageError(
+                        f"Training needs features of one origin, but {first[1]} is from "
+                        f"{first[0]}, and {file} from {making}."
+                    )
+            room_bytes -= features.nbytes
+            squares = np.einsum("ij,ij->j", features, features) / len(features)
+            moments = np.stack([features.mean(axis=0), squares])
+            held = features if room_bytes >= 0 else None
+            examples[slide] = Example(labels[slide], file, len(features), moments, held)
     if len(kinds) != 1:
         found = "; ".join(
             f"{file} is {width} wide, from {origin or 'an unknown encoder'}"
@@ -96,11 +133,5 @@ def load_cohort(
         raise UsageError(
             f"Training needs features of one width and origin, but {found or 'no slide gave any'}."
         )
-    classes = sorted({example.label for example in examples}, key=class_order)
-    if len(classes) < 2:
-        raise UsageError(
-            f"Every usable slide is of class {classes[0]}; training needs two classes."
-        )
-    split = split_by_patient({example.slide: labels[example.slide] for example in examples}, seed)
-    parts = {part: [e for e in examples if split[e.slide] == part] for part in PARTS}
-    return Cohort(parts, classes, *next(iter(kinds)), unreadable)
+    makings = {tool: making for tool, (making, _) in stated.items()}
+    return Cohort(examples, next(iter(kinds))[1], makings)

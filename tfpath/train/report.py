@@ -7,58 +7,57 @@ from tfpath.report.card import write_card
 from tfpath.report.content import Figure, Grid, Section, decimal
 from tfpath.report.pages import write_sections
 from tfpath.report.plots import learning_curves
+from tfpath.stats.calibration import MIN_PATIENTS
+from tfpath.tasks.grade.scoring import TITLES, score_table
 from tfpath.train.cohort import PARTS
 from tfpath.train.fit import Fit
 
+COMPARISON_FILE = "comparison.csv"
 PANELS = {
     "Loss": {"loss": "training, all terms", "val_log_loss": "validation, cross-entropy"},
     "Validation score": {"val_auc": "AUC", "val_f1": "macro F1"},
 }
 
 
-def write_training_report(path: Path, manifest: Manifest, fit: Fit) -> None:
-    sections = []
-    for part, scores in reversed(manifest.metrics.items()):
-        confusion = Grid(
-            caption="Slides, by true class and prediction",
-            header=["True", *(f"Predicted {name}" for name in manifest.classes), "AUC"],
-            rows=[
-                [name, *map(str, row), decimal(scores["auc_per_class"][name])]
-                for name, row in zip(manifest.classes, scores["confusion"], strict=True)
-            ],
-        )
-        answer = f"AUC {decimal(scores['auc'])}, F1 {decimal(scores['f1'])}"
-        use = "scored once, after training" if part == "test" else "used to choose the epoch"
-        text = f"{scores['slides']:,} slides, {use}. Accuracy {decimal(scores['accuracy'])}."
-        sections.append(
-            Section(title=part.capitalize(), answer=answer, text=[text], tables=[confusion])
-        )
+def write_training_report(path: Path, manifest: Manifest, scores: list[Section], fit: Fit) -> None:
+    history = {name: [epoch[name] for epoch in fit.history] for name in fit.history[0]}
     curves = Figure(
-        file=learning_curves(fit.history, PANELS, fit.best_epoch),
-        caption=f"Epoch {fit.best_epoch} had the highest validation F1 + AUC, and was kept.",
+        file=learning_curves(history, PANELS, fit.kept_epoch),
+        caption=f"Epoch {fit.kept_epoch} had the highest validation "
+        f"{manifest.training['choose_by'].upper()}, and was kept.",
     )
-    sections.append(Section(title="Training", tables=[_data_table(manifest)], figures=[curves]))
+    training = Section(
+        title="Training",
+        text=[_members(manifest), _calibration(manifest)],
+        tables=[*_comparison(manifest), _data_table(manifest)],
+        figures=[curves],
+    )
     synthetic = manifest.data["synthetic"]
-    write_sections(path, _title(manifest), _input(manifest), sections, synthetic=synthetic)
+    write_sections(
+        path, _title(manifest), _input(manifest), [*scores, training], synthetic=synthetic
+    )
 
 
 def write_grade_card(path: Path, manifest: Manifest) -> None:
-    scores = Grid(
-        caption="Scores on synthetic data" if manifest.data["synthetic"] else "Scores",
-        header=["Set", "Macro AUC", "Macro F1", "Accuracy"],
-        rows=[
-            [part, *(decimal(values[name]) for name in ("auc", "f1", "accuracy"))]
-            for part, values in manifest.metrics.items()
-        ],
-    )
+    """A model that was not trained here has no scores and no data."""
+    tables, limits = [], [_calibration(manifest)]
+    if manifest.metrics:
+        caption = "Scores on synthetic data" if manifest.data["synthetic"] else "Scores"
+        tables.append(score_table(f"{caption}, with 95 % intervals", manifest.metrics))
+    if folds := manifest.training.get("folds"):
+        limits.append(f"It was cross-validated in {folds} folds, and then fitted on all of them.")
     write_card(
         path,
         title=_title(manifest),
         command="tfpath grade SLIDE --model THIS_FOLDER",
         summary=f"{_input(manifest)} {manifest.parameters.total:,} parameters.",
         classes=manifest.classes,
-        tables=[scores, _data_table(manifest)],
-        limits=["The probabilities are not calibrated."],
+        tables=[
+            *tables,
+            *_comparison(manifest),
+            *([_data_table(manifest)] if manifest.data else []),
+        ],
+        limits=limits,
         licence=manifest.licence,
     )
 
@@ -69,13 +68,50 @@ def _title(manifest: Manifest) -> str:
 
 def _input(manifest: Manifest) -> str:
     if manifest.encoder is None:
-        return f"Takes bags of {manifest.feature_dim}-wide features from an undeclared encoder."
+        source = " or ".join(manifest.stated_origins.values()) or "an undeclared encoder"
+        return f"Takes bags of {manifest.feature_dim}-wide features from {source}."
     tiles = f"{manifest.tile_size} px tiles at {manifest.mpp:g} µm/px"
     return f"Takes {manifest.encoder.name} features of {tiles}."
 
 
+def _members(manifest: Manifest) -> str:
+    count = manifest.training["members"]
+    text = f"The model is the mean of {count} members." if count > 1 else "It has one member."
+    if count > 1 and manifest.data["train"] == manifest.data["val"]:
+        text += " They took turns to leave patients out, so every training patient validates too."
+    return text
+
+
+def _calibration(manifest: Manifest) -> str:
+    calibration = manifest.calibration or {}
+    if not calibration.get("plausible_floor"):
+        return (
+            f"Calibration needs {MIN_PATIENTS} validation patients, and it had "
+            f"{calibration.get('patients', 0):.0f}. Its probabilities are not calibrated, and "
+            "every class counts as plausible."
+        )
+    return (
+        f"It was calibrated on {calibration['patients']:,.0f} patients, each through members that "
+        f"were not fitted on them. A class is plausible from {calibration['plausible_floor']:.3f}. "
+        "That holds for patients like these."
+    )
+
+
+def _comparison(manifest: Manifest) -> list[Grid]:
+    keys = ("auc", "f1", "weighted_kappa")
+    table = Grid(
+        caption="Candidates on the validation patients; the first was chosen",
+        header=["Model", "Features", *(TITLES[key] for key in keys)],
+        rows=[
+            [row["arch"], row["encoder"], *(decimal(row[f"val_{key}"]) for key in keys)]
+            for row in manifest.training.get("comparison", [])
+        ],
+    )
+    return [table] if table.rows else []
+
+
 def _data_table(manifest: Manifest) -> Grid:
-    counts = {part: manifest.data[part] for part in PARTS}
+    counts = {part: manifest.data[part] for part in PARTS if manifest.data[part]["slides"]}
     return Grid(
         caption="Data, split by patient",
         header=["Set", "Patients", "Slides", *(f"Class {name}" for name in manifest.classes)],

@@ -7,23 +7,32 @@ from numpy.typing import NDArray
 
 # Keras 3 names may not hold "/", and TensorFlow's graph names are safest without ".".
 SEPARATOR = "__"
-BATCH_NORM_KEYS = ("weight", "bias", "running_mean", "running_var")
+STOCK_KEYS = ("weight", "bias", "running_mean", "running_var")
+KERNEL_AXES = {
+    keras.layers.DepthwiseConv2D: (2, 3, 0, 1),
+    keras.layers.Conv2D: (2, 3, 1, 0),
+    keras.layers.Dense: (1, 0),
+}
+STOCK_LAYERS = (*KERNEL_AXES, keras.layers.BatchNormalization, keras.layers.LayerNormalization)
 
 
 def layer_name(torch_prefix: str) -> str:
     return torch_prefix.replace(".", SEPARATOR)
 
 
-def load_state_dict(model: keras.Model, state: Mapping[str, NDArray]) -> None:
-    """Fill every layer that has weights. A missing key or a wrong shape is an error."""
+def load_state_dict(model: keras.Model, state: Mapping[str, NDArray]) -> set[str]:
+    """Fill every layer, and return the keys used. A missing key or a wrong shape is an error.
+
+    The weights of tfpath's own layers have PyTorch's names.
+    """
+    used = set()
     for layer in model.layers:
+        names = STOCK_KEYS if isinstance(layer, STOCK_LAYERS) else [w.name for w in layer.weights]
         prefix = layer.name.replace(SEPARATOR, ".")
-        match layer:
-            case keras.layers.DepthwiseConv2D():
-                layer.set_weights([state[f"{prefix}.weight"].transpose(2, 3, 0, 1)])
-            case keras.layers.Conv2D():
-                layer.set_weights([state[f"{prefix}.weight"].transpose(2, 3, 1, 0)])
-            case keras.layers.BatchNormalization():
-                layer.set_weights([state[f"{prefix}.{key}"] for key in BATCH_NORM_KEYS])
-            case _ if layer.weights:
-                raise TypeError(f"No PyTorch layout is known for {type(layer).__name__} layers.")
+        keys = [f"{prefix}.{name}" for name in names[: len(layer.weights)]]
+        arrays = [state[key] for key in keys]
+        if axes := KERNEL_AXES.get(type(layer)):
+            arrays[0] = arrays[0].transpose(axes)
+        layer.set_weights(arrays)
+        used.update(keys)
+    return used

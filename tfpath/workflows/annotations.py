@@ -1,22 +1,17 @@
 """The verbs that read annotated nuclei: `train nuclei` and `evaluate`."""
 
 import dataclasses
-import json
-import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfpath.batch.folder import ResultsFolder
 from tfpath.bundle import Bundle
 from tfpath.cohort.labels import SlideLabel, read_labels, tcga_patient
 from tfpath.cohort.splits import split_by_patient
 from tfpath.errors import SlideError, UsageError, validated
-from tfpath.files import PathLike, Paths, as_paths, cache_key, fingerprint, is_vacant, write_text
+from tfpath.files import PathLike, Paths, as_paths, cache_key, fingerprint
 from tfpath.parallel import map_in_order
 from tfpath.progress import listing, progress_bar, say
 from tfpath.report.content import Section
-from tfpath.report.pages import write_sections
 from tfpath.slides.slide import check_mpp
 from tfpath.tasks.nuclei import Detector, scoring
 from tfpath.tasks.nuclei.annotation_files import Annotated, find_annotated
@@ -25,10 +20,7 @@ from tfpath.tasks.seen import TrainingIds
 from tfpath.train.nuclei.settings import NucleiSettings
 from tfpath.workflows.bundles import Model, find_bundle
 from tfpath.workflows.extras import require_train
-
-METRICS_FILE, REPORT_FILE = "metrics.json", "report.html"
-
-type Names = str | Sequence[str]
+from tfpath.workflows.inputs import Names, new_bundle_path, with_config
 
 
 def read_nuclei(data: Paths, *, mpp: float | None = None, classes: Names = ()) -> list[Truth]:
@@ -54,10 +46,7 @@ def train_nuclei(
     TOML file `config`. The same call, after an interruption, goes on from its last epoch.
     """
     require_train("Training")
-    path = Path(output)
-    if not is_vacant(path):
-        raise UsageError(f"{path}: already exists. Choose another name with -o, or delete it.")
-    given = _read_config(config) | {k: v for k, v in settings.items() if v is not None}
+    path, given = new_bundle_path(output), with_config(config, settings)
     chosen = validated(lambda: NucleiSettings(**given), config or "Training settings")
     start = _start(init, chosen)
     items = find_annotated(data)
@@ -83,54 +72,35 @@ def train_nuclei(
     return train_nuclei_bundle(NucleiCohort(truths, rows, weights, key), chosen, start, path)
 
 
-def evaluate(
-    model: Model,
+def evaluate_nuclei(
+    bundle: Bundle,
     data: Paths,
-    *,
-    output: PathLike | None = None,
-    labels: PathLike | None = None,
-    patient: str | None = None,
-    classes: Names = (),
-    mpp: float | None = None,
-    workers: int | None = None,
-) -> dict[str, Any]:
-    """Score a nuclei bundle on annotated images, and return what `metrics.json` holds."""
-    bundle = find_bundle(model)
+    labels: PathLike | None,
+    patient: str | None,
+    classes: Names,
+    mpp: float | None,
+    workers: int | None,
+) -> tuple[dict[str, Any], list[Section], list[str]]:
+    """Return the metrics, the report's sections, and notes on how far to trust them."""
     detector, items = Detector.of(bundle), find_annotated(data)
     rows = _rows(items, labels, patient)
     truths = _read([item for item in items if item.name in rows], mpp, classes)
     evaluation = scoring.evaluate(detector, truths, workers)
-    ids = TrainingIds(bundle)
-    seen = [name for name, row in rows.items() if ids.has(name, row.patient) is True]
-    foreign = {own for truth in truths for own in truth.classes if own} - set(detector.classes)
-    notes = [] if ids.known else ["The bundle does not say which patients it was trained on."]
-    if seen:
+    ids, notes = TrainingIds(bundle), []
+    if seen := [name for name, row in rows.items() if ids.has(name, row.patient) is True]:
         notes.append(f"The model was trained on {listing(seen)}, so these scores are too high.")
-    if foreign:
+    if foreign := {own for of in truths for own in of.classes if own} - set(detector.classes):
         notes.append(
             f"The model has no class {listing(sorted(foreign))}; its classes are "
             f"{', '.join(detector.classes)}. --classes names the values of class masks."
         )
-    for note in notes:
-        say(note)
-    metrics = evaluation.metrics | {
-        "seen_in_training": seen if ids.known else "unknown",
-        "per_image": evaluation.per_image,
-    }
-    if output is not None:
-        folder = Path(output)
-        by_image = {f"{n}. {row['slide']}": row for n, row in enumerate(evaluation.per_image, 1)}
-        sections = [
-            scoring.evaluation_section("Scores", evaluation),
-            Section(title="Images", tables=[scoring.score_table("Each image", by_image)]),
-        ]
-        with ResultsFolder(folder).claiming([folder / METRICS_FILE, folder / REPORT_FILE]):
-            write_text(folder / METRICS_FILE, json.dumps(metrics, indent=2))
-            title = f"Evaluation of {bundle.path.name}"
-            write_sections(
-                folder / REPORT_FILE, title, bundle.manifest.arch, sections, " ".join(notes)
-            )
-    return metrics
+    by_image = {f"{n}. {row['slide']}": row for n, row in enumerate(evaluation.per_image, 1)}
+    sections = [
+        scoring.evaluation_section("Scores", evaluation),
+        Section(title="Images", tables=[scoring.score_table("Each image", by_image)]),
+    ]
+    extra = {"seen_in_training": seen, "per_image": evaluation.per_image}
+    return evaluation.metrics | extra, sections, notes
 
 
 def _read(items: list[Annotated], mpp: float | None, classes: Names) -> list[Truth]:
@@ -138,7 +108,7 @@ def _read(items: list[Annotated], mpp: float | None, classes: Names) -> list[Tru
     names = (
         [name.strip() for name in classes.split(",")]
         if isinstance(classes, str) and classes
-        else classes
+        else list(classes)
     )
     truths = []
     with progress_bar("Reading annotations", len(items), "images") as advance:
@@ -178,10 +148,3 @@ def _start(init: Model | None, settings: NucleiSettings) -> Bundle | Path | None
     if settings.arch not in (None, bundle.manifest.arch):
         raise UsageError(f"{bundle.path}: is a {bundle.manifest.arch}, not a {settings.arch}.")
     return bundle
-
-
-def _read_config(path: PathLike | None) -> dict[str, Any]:
-    try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig")) if path else {}
-    except (OSError, ValueError) as error:
-        raise UsageError(f"{path}: cannot be read as TOML ({error}).") from None

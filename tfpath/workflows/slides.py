@@ -1,7 +1,5 @@
 """The verbs that run over slides. Each returns one row per slide, as `results.csv` has them."""
 
-import os
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -11,12 +9,19 @@ from tfpath.batch.inputs import find_inputs
 from tfpath.batch.record import columns_of
 from tfpath.batch.run import Run
 from tfpath.bundle import Bundle, load
+from tfpath.bundle.manifest import ENCODER_FILE
 from tfpath.cohort.labels import read_labels
 from tfpath.errors import UsageError
 from tfpath.files import PathLike, Paths
 from tfpath.parallel import worker_count
 from tfpath.progress import listing, say
-from tfpath.settings import DEFAULT_ENCODER, DEFAULT_TILE_MPP, DEFAULT_TILE_SIZE_PX, STARTER
+from tfpath.settings import (
+    DEFAULT_ENCODER,
+    DEFAULT_TILE_MPP,
+    DEFAULT_TILE_SIZE_PX,
+    DEFAULT_TISSUE_FINDER,
+    STARTER,
+)
 from tfpath.slides.discovery import find_slides
 from tfpath.slides.slide import check_mpp, open_slide
 from tfpath.slides.tiles import Tiling
@@ -26,8 +31,9 @@ from tfpath.tasks.grade import GradeTask
 from tfpath.tasks.job import Task, input_name
 from tfpath.tasks.nuclei import NucleiTask
 from tfpath.tasks.tile import TileTask
-from tfpath.workflows.bundles import Model, find_bundle
-from tfpath.workflows.encoders import find_encoder
+from tfpath.workflows.bundles import Model, as_models, find_bundle
+from tfpath.workflows.encoders import encoder_for, find_encoder
+from tfpath.workflows.inputs import Names, split_names
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -54,11 +60,15 @@ def analyze(
     slides: Paths,
     *,
     models: Model | Iterable[Model] = (),
-    tasks: str | Iterable[str] | None = None,
+    tasks: Names | None = None,
+    encoder: Model | None = None,
     **options: Unpack[SlideOptions],
 ) -> DataFrame:
-    """Map the tissue, measure density, find nuclei, and run each model; or only `tasks`."""
-    return run_tasks(slides, analysis_tasks(models, tasks), **options)
+    """Map the tissue, measure density, find nuclei, and run each model; or only `tasks`.
+
+    `encoder` is for a grade model that names its own but does not carry it.
+    """
+    return run_tasks(slides, analysis_tasks(models, tasks, encoder), **options)
 
 
 def density(slides: Paths, **options: Unpack[SlideOptions]) -> DataFrame:
@@ -75,9 +85,11 @@ def nuclei(
     return run_tasks(slides, [NucleiTask(find_bundle(model), masks=masks)], **options)
 
 
-def grade(slides: Paths, *, model: Model, **options: Unpack[SlideOptions]) -> DataFrame:
+def grade(
+    slides: Paths, *, model: Model, encoder: Model | None = None, **options: Unpack[SlideOptions]
+) -> DataFrame:
     """Run a grade bundle on slides or feature files."""
-    return run_tasks(slides, [GradeTask(load(model))], features=True, **options)
+    return run_tasks(slides, grade_tasks([load(model)], encoder), features=True, **options)
 
 
 def tile(
@@ -85,12 +97,14 @@ def tile(
     *,
     tile_size: int = DEFAULT_TILE_SIZE_PX,
     tile_mpp: float = DEFAULT_TILE_MPP,
+    tissue_finder: str = DEFAULT_TISSUE_FINDER,
     images: bool = False,
     **options: Unpack[SlideOptions],
 ) -> DataFrame:
     """Write the coordinates of the tissue tiles and, with `images`, the tiles as PNG files."""
     _require_output(options)
-    return run_tasks(slides, [TileTask(Tiling.of(tile_size, tile_mpp), images=images)], **options)
+    tiling = Tiling.of(tile_size, tile_mpp, tissue_finder)
+    return run_tasks(slides, [TileTask(tiling, images=images)], **options)
 
 
 def embed(
@@ -99,12 +113,13 @@ def embed(
     encoder: Model = DEFAULT_ENCODER,
     tile_size: int = DEFAULT_TILE_SIZE_PX,
     tile_mpp: float = DEFAULT_TILE_MPP,
+    tissue_finder: str = DEFAULT_TISSUE_FINDER,
     **options: Unpack[SlideOptions],
 ) -> DataFrame:
     """Write each slide's tile features to `<output>/<slide>.h5`."""
     _require_output(options)
     paths = find_slides(slides)  # A wrong path should not wait for a conversion.
-    task = EmbedTask(find_encoder(encoder, Tiling.of(tile_size, tile_mpp)))
+    task = EmbedTask(find_encoder(encoder, Tiling.of(tile_size, tile_mpp, tissue_finder)))
     return run_tasks(paths, [task], **options)
 
 
@@ -116,21 +131,38 @@ def info(path: PathLike, *, mpp: float | None = None) -> dict[str, Any]:
         return slide.info()
 
 
+def grade_tasks(bundles: Sequence[Bundle], encoder: Model | None) -> list[GradeTask]:
+    """Give each bundle its encoder: its own, or `encoder`, or the one in this machine's cache."""
+    manifests = [bundle.require("grade").manifest for bundle in bundles]
+    lacking = [of for of in manifests if of.origin and ENCODER_FILE not in of.sha256]
+    if encoder is not None and not any(of.origin for of in manifests):
+        raise UsageError(
+            "--encoder is for a grade model that names its encoder, and none here does. To declare "
+            "how a model's features were made, train it with --encoder and --tile-mpp."
+        )
+    tasks = []
+    for bundle, manifest in zip(bundles, manifests, strict=True):
+        given = encoder if manifest in lacking else (None if lacking else encoder) or bundle
+        network = encoder_for(manifest.origin, given, bundle.path) if manifest.origin else None
+        tasks.append(GradeTask(bundle, network))
+    return tasks
+
+
 def analysis_tasks(
-    models: Model | Iterable[Model], names: str | Iterable[str] | None
+    models: Model | Iterable[Model], names: Names | None, encoder: Model | None = None
 ) -> list[Task]:
-    given = [models] if isinstance(models, str | os.PathLike | Bundle) else models
-    bundles = list(map(find_bundle, given))
+    bundles = list(map(find_bundle, as_models(models)))
     detectors = [bundle for bundle in bundles if bundle.manifest.task == "nuclei"]
-    graders = [GradeTask(bundle) for bundle in bundles if bundle not in detectors]
-    targets = [grader.target for grader in graders] + ["nuclei"] * len(detectors)
+    graders = grade_tasks([bundle for bundle in bundles if bundle not in detectors], encoder)
+    targets = [name for of in graders for name in (of.target, *of.manifest.components)]
+    targets += ["nuclei"] * len(detectors)
     if repeated := {target for target in targets if targets.count(target) > 1}:
         raise UsageError(
             f"Two bundles predict '{min(repeated)}'. Run each into a folder of its own."
         )
     chosen = set(TASK_NAMES)
     if names is not None:
-        chosen = set(re.findall(r"[^,\s]+", names if isinstance(names, str) else ",".join(names)))
+        chosen = set(split_names(names))
         if unknown := chosen.difference(TASK_NAMES):
             raise UsageError(
                 f"No task is called '{min(unknown)}'. Choose from {', '.join(TASK_NAMES)}."

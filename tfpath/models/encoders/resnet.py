@@ -16,6 +16,10 @@ def resnet18_body(x: Any) -> Any:
     return x
 
 
+def resnet50_body(x: Any) -> Any:
+    return list(resnet50_stages(x))[-1]
+
+
 def resnet50_stages(x: Any) -> Iterator[Any]:
     """Yield each stage's output, at strides 4, 8, 16 and 32."""
     x = _stem(x)

@@ -20,6 +20,7 @@ class Encoder:
     """A bundle's tile network, with the tiling that feeds it."""
 
     def __init__(self, bundle: Bundle, tiling: Tiling, file_name: str = MODEL_FILE) -> None:
+        self.bundle = bundle
         self.manifest: Manifest = bundle.manifest
         identity = self.manifest.encoder
         if identity is None or self.manifest.tile_size != tiling.tile_size:
@@ -29,7 +30,7 @@ class Encoder:
             )
         self.path: Path = bundle.path / file_name
         self.tiling = tiling
-        self.origin = Origin(identity.name, identity.hash, tiling.tile_size, tiling.tile_mpp)
+        self.origin = Origin(identity.name, identity.hash, **dict(tiling))
         self._model = LiteModel(self.path)
 
     def encode(self, tiles: Rgb) -> NDArray[np.float32]:

@@ -2,43 +2,51 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.bundle import Bundle
-from tfpath.cohort.features import Bag, Origin
+from tfpath.cohort.features import Bag
 from tfpath.errors import SlideError
+from tfpath.stats.calibration import plausible
 
 
 class Prediction(NamedTuple):
+    """`components` has a row of probabilities for each. `doubts` are reasons for a review."""
+
     probabilities: NDArray
-    attention: NDArray
+    plausible: NDArray[np.bool_]
+    components: NDArray
+    attention: NDArray | None
+    doubts: list[str]
 
 
 class Grader:
     def __init__(self, bundle: Bundle) -> None:
-        self.manifest = manifest = bundle.require("grade").manifest
+        self.manifest = bundle.require("grade").manifest
         self._model = bundle.model()
-        self.origin = None
-        if manifest.encoder and manifest.tile_size and manifest.mpp:
-            encoder = manifest.encoder
-            self.origin = Origin(encoder.name, encoder.hash, manifest.tile_size, manifest.mpp)
 
     def predict(self, bag: Bag, source: object) -> Prediction:
         """Refuses features that are not the kind that the model was trained on."""
-        if bag.origin and self.origin and bag.origin != self.origin:
-            raise SlideError(
-                f"{source}: its features are from {bag.origin}, but the model was trained on "
-                f"{self.origin}. Embed it with those settings, or give the slide itself."
+        if cause := self.manifest.mismatch(bag.features.shape[1], bag.origin, bag.stated):
+            raise SlideError(f"{source}: its {cause}")
+        outputs = {name: of[0] for name, of in self._model(features=bag.features[None]).items()}
+        if not np.isfinite(probabilities := outputs["probabilities"]).all():
+            raise SlideError(f"{source}: its features are too large for the model to compute with.")
+        limits, tiles, doubts = self.manifest.calibration or {}, len(bag.features), []
+        if tiles < (least := limits.get("min_tiles", 0)):
+            doubts.append(
+                f"it has very little tissue ({tiles:,} tile{'' if tiles == 1 else 's'}, where the "
+                f"model needs {least:,.0f})"
             )
-        if bag.features.shape[1] != self.manifest.feature_dim:
-            raise SlideError(
-                f"{source}: its features are {bag.features.shape[1]} wide, but the model was "
-                f"trained on {self.manifest.feature_dim}. Extract them with the model's encoder."
+        if not (novelty := outputs.get("novelty", 0)) <= 1:
+            doubts.append(
+                f"its features are unlike the training set's (at {novelty:.1f} times the limit)"
             )
-        outputs = self._model(features=bag.features[None])
-        return Prediction(outputs["probabilities"][0], outputs["attention"][0])
-
-
-def probability_columns(target: str, classes: list[str]) -> list[str]:
-    prefix = "p" if target == "grade" else f"p_{target}"
-    return [f"{prefix}_{name}" for name in classes]
+        return Prediction(
+            probabilities,
+            plausible(probabilities, limits.get("plausible_floor", 0)),
+            outputs.get("components", np.empty((0, 1))),
+            outputs.get("attention"),
+            doubts,
+        )

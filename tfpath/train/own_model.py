@@ -1,0 +1,71 @@
+"""A grade bundle of a model that was trained elsewhere."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfpath.bundle.bundle import seal
+from tfpath.bundle.manifest import Manifest
+from tfpath.convert.export import Outputs, count_parameters, library_versions
+from tfpath.convert.grade import attach_encoder, export_grade
+from tfpath.errors import UsageError
+from tfpath.files import atomic_folder
+from tfpath.models import MilModel
+from tfpath.tasks.embed import Encoder
+from tfpath.train.report import write_grade_card
+
+SAMPLE_TILES = 7
+
+
+def write_own_grader(
+    model: keras.Model,
+    path: Path,
+    feature_dim: int,
+    target: str,
+    classes: list[str] | None,
+    encoder: Encoder | None,
+    licence: str,
+) -> None:
+    def serve(features: Any) -> Outputs:
+        said = model.explain(features) if isinstance(model, MilModel) else model(features)
+        outputs = dict(said) if isinstance(said, dict) else {"probabilities": said}
+        if (shares := outputs["probabilities"]).shape[-1] == 1:  # A sigmoid, of the second class.
+            outputs["probabilities"] = ops.concatenate([1 - shares, shares], axis=-1)
+        kept = outputs.keys() & {"probabilities", "attention"}
+        return {name: ops.cast(ops.reshape(outputs[name], (1, -1)), "float32") for name in kept}
+
+    bag = np.random.default_rng(0).standard_normal((SAMPLE_TILES, feature_dim), np.float32)
+    try:
+        outputs = {name: np.asarray(of)[0] for name, of in serve(bag[None]).items()}
+    except (ValueError, KeyError, AttributeError) as error:
+        raise UsageError(
+            f"{model.name}: must map a bag of any length, (1, tiles, {feature_dim}), to "
+            f"probabilities, or to a dict of 'probabilities' and 'attention' ({error})."
+        ) from error
+    shares = outputs["probabilities"]
+    if shares.min() < 0 or abs(shares.sum() - 1) > 1e-2:
+        raise UsageError(f"{model.name}: its outputs are not probabilities. End it with a softmax.")
+    if len(outputs.get("attention", bag)) != SAMPLE_TILES:
+        raise UsageError(f"{model.name}: its attention must have one value for each tile.")
+    classes = classes or [str(number + 1) for number in range(len(shares))]
+    if not len(shares) == len(classes) == len(set(classes)):
+        raise UsageError(f"{model.name}: has {len(shares)} classes, but they are named {classes}.")
+    manifest = Manifest(
+        task="grade",
+        arch=model.name,
+        target=target,
+        classes=classes,
+        parameters=count_parameters(model),
+        feature_dim=feature_dim,
+        licence=licence,
+        libraries=library_versions(),
+    )
+    with atomic_folder(path) as folder:
+        export_grade(model, serve, bag, folder)
+        if encoder:
+            attach_encoder(encoder, manifest, folder)
+        write_grade_card(folder / "README.md", manifest)
+        seal(folder, manifest)

@@ -1,0 +1,133 @@
+"""`evaluate`: a bundle's scores on a cohort that it has not seen."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tfpath.batch.folder import ResultsFolder
+from tfpath.batch.inputs import find_inputs
+from tfpath.batch.run import Run
+from tfpath.bundle import Bundle
+from tfpath.cohort.labels import SlideLabel, comparable
+from tfpath.errors import SlideError, TableError, UsageError
+from tfpath.files import PathLike, Paths, write_text
+from tfpath.parallel import worker_count
+from tfpath.progress import listing, say
+from tfpath.report.content import Section
+from tfpath.report.pages import write_sections
+from tfpath.slides.slide import check_mpp
+from tfpath.tasks.grade import GradeTask
+from tfpath.tasks.grade.scoring import score_answers
+from tfpath.tasks.job import Input, input_name
+from tfpath.tasks.seen import TrainingIds
+from tfpath.workflows.annotations import evaluate_nuclei
+from tfpath.workflows.bundles import Model, find_bundle
+from tfpath.workflows.inputs import Names, labelled
+from tfpath.workflows.slides import grade_tasks
+
+METRICS_FILE, REPORT_FILE = "metrics.json", "report.html"
+
+
+def evaluate(
+    model: Model,
+    data: Paths,
+    *,
+    output: PathLike | None = None,
+    labels: PathLike | None = None,
+    patient: str | None = None,
+    target: str | None = None,
+    where: Names = (),
+    encoder: Model | None = None,
+    classes: Names = (),
+    mpp: float | None = None,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Score a grade bundle on slides or feature files, or a nuclei bundle on annotated images.
+
+    Returns what `metrics.json` holds. `target`, `where` and `encoder` are for a grade bundle, and
+    `classes` for a nuclei one.
+    """
+    check_mpp(mpp)
+    bundle = find_bundle(model)
+    folder = None if output is None else ResultsFolder(Path(output))
+    files = [folder.path / name for name in (METRICS_FILE, REPORT_FILE)] if folder else []
+    if bundle.manifest.task == "nuclei":
+        if target or where or encoder:
+            raise UsageError("--target, --where and --encoder are for grade models.")
+        metrics, sections, notes = evaluate_nuclei(
+            bundle, data, labels, patient, classes, mpp, workers
+        )
+    else:
+        (task,) = grade_tasks([bundle], encoder)
+        if labels is None:
+            raise UsageError("Scoring a grade model needs each slide's class: pass --labels.")
+        inputs = {input_name(source): source for source in find_inputs(data, features=True)}
+        rows = labelled(labels, inputs, patient, target or task.target, where)
+        _check_rows(rows, bundle, labels)
+        if folder:
+            with folder.claiming(files):  # A clash should not wait for the slides.
+                pass
+        patients = {name: row.patient for name, row in rows.items()}
+        run = Run([task], folder, mpp, worker_count(workers), patients)
+        metrics, sections, notes = _evaluate_grade(bundle, task, run, inputs, rows)
+    if not TrainingIds(bundle).known:
+        notes.append("The bundle does not say which patients it was trained on.")
+        metrics["seen_in_training"] = "unknown"
+    for note in notes:
+        say(note)
+    if folder:
+        with folder.claiming(files):
+            write_text(files[0], json.dumps(metrics, indent=2))
+            title = f"Evaluation of {bundle.path.absolute().name}"
+            write_sections(files[1], title, bundle.manifest.arch, sections, " ".join(notes))
+    return metrics
+
+
+def _check_rows(rows: dict[str, SlideLabel], bundle: Bundle, table: PathLike) -> None:
+    """Spell each class as the model does, and refuse what cannot be scored."""
+    known = {comparable(name): name for name in bundle.manifest.classes}
+    if not rows:
+        raise TableError(f"{table}: gives no slide a class.")
+    if unknown := {str(r.label) for r in rows.values() if comparable(str(r.label)) not in known}:
+        raise TableError(
+            f"{table}: the model has no class {listing(sorted(unknown))}; its classes are "
+            f"{', '.join(known.values())}. Choose rows with --where, or a column with --target."
+        )
+    if unnamed := [name for name, row in rows.items() if not row.patient]:
+        raise TableError(f"{table}: gives no patient for {listing(unnamed)}. Fill those in.")
+    rows.update(
+        {name: replace(r, label=known[comparable(str(r.label))]) for name, r in rows.items()}
+    )
+
+
+def _evaluate_grade(
+    bundle: Bundle, task: GradeTask, run: Run, inputs: dict[str, Input], rows: dict[str, SlideLabel]
+) -> tuple[dict[str, Any], list[Section], list[str]]:
+    ids = TrainingIds(bundle)
+    seen = sorted({row.patient for name, row in rows.items() if ids.has(name, row.patient) is True})
+    fresh = sorted(name for name, row in rows.items() if row.patient not in seen)
+    if not fresh:
+        raise UsageError(
+            f"The model was trained on every one of these patients ({listing(seen)}), so no fair "
+            "score can be given. Its own scores are in its report.html."
+        )
+    cells = {
+        record.slide: record.tasks[task.name].values
+        for record in run.over([inputs[name] for name in fresh])
+        if record.status == "ok"
+    }
+    if not cells:
+        raise SlideError("None of the slides could be graded, for the reasons above.")
+    answered = [(rows[name], values) for name, values in cells.items()]
+    metrics, section = score_answers(bundle.manifest, answered, "Scores", "none seen in training")
+    flagged = sum(bool(values["needs_review"]) for values in cells.values())
+    section.text.append(f"Of these slides, {flagged:,} were marked for review.")
+    sections, notes = [section], []
+    if seen:
+        notes.append(f"Patients seen in training, left out: {len(seen):,} ({listing(seen)}).")
+        sections.append(Section(title="Patients seen in training", text=[", ".join(seen)]))
+    if failed := [name for name in fresh if name not in cells]:
+        notes.append(f"Slides that could not be graded: {len(failed):,} ({listing(failed)}).")
+    extra = {"needs_review": flagged, "seen_in_training": seen, "failed_slides": failed}
+    return metrics | extra, sections, notes

@@ -1,0 +1,55 @@
+"""What the verbs that learn from labels or score against them read first."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from tfpath.cohort.labels import SlideLabel, read_labels
+from tfpath.errors import UsageError
+from tfpath.files import PathLike, is_vacant
+from tfpath.progress import listing, say
+
+type Names = str | Iterable[str]
+
+
+def labelled(
+    path: PathLike, slides: Collection[str], patient: str | None, target: str, where: Names
+) -> dict[str, SlideLabel]:
+    """Return the rows of the slides that have a class, and say what was left out."""
+    conditions = [where] if isinstance(where, str) else where
+    labels = read_labels(Path(path), slides, patient=patient, target=target, where=conditions)
+    listed = {*labels.by_slide, *labels.filtered_out}
+    left_out = {
+        "Rows without a file": labels.rows_without_file,
+        "Files without a row": [name for name in slides if name not in listed],
+        f"Slides without a {target}": [
+            name for name, row in labels.by_slide.items() if not row.label
+        ],
+    }
+    for reason, names in left_out.items():
+        if names:
+            say(f"{reason}, left out: {len(names):,} ({listing(names, 3)}).")
+    return {name: row for name, row in labels.by_slide.items() if row.label}
+
+
+def split_names(names: Names) -> list[str]:
+    """Take names as a list, as text with commas, or as both."""
+    text = names if isinstance(names, str) else ",".join(names)
+    return list(dict.fromkeys(re.findall(r"[^,\s]+", text)))
+
+
+def with_config(path: PathLike | None, settings: dict[str, Any]) -> dict[str, Any]:
+    """Lay the settings that were given over those in a TOML file."""
+    try:
+        stored = tomllib.loads(Path(path).read_text(encoding="utf-8-sig")) if path else {}
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path}: cannot be read as TOML ({error}).") from None
+    return stored | {name: value for name, value in settings.items() if value is not None}
+
+
+def new_bundle_path(output: PathLike) -> Path:
+    if not is_vacant(path := Path(output)):
+        raise UsageError(f"{path}: already exists. Choose another name with -o, or delete it.")
+    return path
