@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tfpath
-from tests.helpers import draw_nuclei
+from tests.helpers import OPEN_ENCODERS, draw_nuclei
 from tfpath.cohort.tables import write_table
 from tfpath.report.pictures import save_picture
 from tfpath.settings import ENCODER_REPOSITORIES
@@ -41,8 +41,8 @@ def published_weights():
     from tfpath.weights.hub import fetch_weights
 
     try:
-        for repository in ENCODER_REPOSITORIES.values():
-            fetch_weights(repository)
+        for name in OPEN_ENCODERS:
+            fetch_weights(ENCODER_REPOSITORIES[name])
     except tfpath.UsageError:
         pytest.skip("needs the encoders' weights from the Hugging Face Hub")
 
@@ -69,14 +69,15 @@ def slide_path(shared_slide, tmp_path):
 
 @pytest.fixture(scope="session")
 def feature_cohort(tmp_path_factory):
-    """Sixty patients with two bags each, in which a third of the tiles show the grade."""
+    """Ninety patients with two bags each, in which a third of the tiles show the grade."""
     folder, rng = tmp_path_factory.mktemp("cohort"), np.random.default_rng(0)
     bags, rows = {}, []
-    for index in range(120):
+    for index in range(180):
         name, grade = f"s{index:03d}", index // 2 % 3 + 1
         bags[name] = rng.standard_normal((rng.integers(6, 30), 16), np.float32)
         bags[name][::3, grade] += 5
         rows.append({"slide": name, "patient": f"p{index // 2}", "grade": grade})
+        rows[-1] |= {"mitosis": 4 - grade, "Tumour type": "ILC" if grade == 1 else "IDC"}
     np.savez(folder / "bags.npz", **bags)
     write_table(folder / "labels.csv", rows, list(rows[0]))
     return folder

@@ -9,6 +9,7 @@ import tifffile
 from tfpath.slides.synthetic import CYTOPLASM_RGB, NUCLEUS_RGB
 from tfpath.workflows.extras import TRAIN_MODULES
 
+OPEN_ENCODERS = ("resnet18", "resnet50", "mobilenetv2", "dinov2-small")
 # A module that is None in sys.modules can be neither found nor imported.
 BLOCK_TRAIN_EXTRA = f"import sys; sys.modules.update(dict.fromkeys({TRAIN_MODULES}))\n"
 

@@ -1,4 +1,4 @@
-"""Nottingham grade from TCGA-BRCA's HIPT features, with tfpath's defaults.
+"""Nottingham grade from TCGA-BRCA's HIPT features, cross-validated with tfpath's defaults.
 
 Usage: python -m training.grade_tcga TCGA_FOLDER OUTPUT
 TCGA_FOLDER holds bags.npz, with an array per slide, and slides.csv, with slide, patient and grade.
@@ -8,13 +8,12 @@ import sys
 from pathlib import Path
 
 import tfpath
-
-
-def main(folder: Path, output: Path) -> None:
-    bundle = tfpath.train_grade(folder / "bags.npz", labels=folder / "slides.csv", output=output)
-    for part, scores in bundle.manifest.metrics.items():
-        print(f"{part}: AUC {scores['auc']:.3f}, F1 {scores['f1']:.3f}, {scores['slides']} slides")
-
+from tfpath.tasks.grade.scoring import score_table
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    folder, output = map(Path, sys.argv[1:])
+    bundle = tfpath.train_grade(
+        folder / "bags.npz", labels=folder / "slides.csv", output=output, folds=5, seed=0
+    )
+    for row in score_table("", {"test": bundle.manifest.metrics["test"]}).rows:
+        print(*row, sep=" | ")

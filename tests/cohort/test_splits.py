@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tfpath import TableError
 from tfpath.cohort.labels import SlideLabel
-from tfpath.cohort.splits import split_by_patient
+from tfpath.cohort.splits import plan_trials, split_by_patient
 
 
 def cohort(patients_per_class, slides_each=1, split=lambda patient: None):
@@ -41,3 +41,23 @@ def test_a_patient_in_two_sets_is_refused():
 def test_a_small_class_is_refused_with_the_counts():
     with pytest.raises(TableError, match="9 of class 0, 2 of class 1"):
         split_by_patient(cohort([9, 2]), 0)
+
+
+@given(st.lists(st.integers(10, 30), min_size=2, max_size=3), st.integers(2, 5), st.integers(1, 5))
+def test_folds_test_each_patient_once_and_no_member_has_seen_them(counts, folds, members):
+    slides = cohort(counts, slides_each=2)
+    *crossed, final = plan_trials(slides, members=members, folds=folds, seed=0)
+    assert sorted(name for trial in crossed for name in trial.test) == sorted(slides)
+    assert (len(crossed), final.test) == (folds, [])
+    for trial in (*crossed, final):
+        assert len(trial.rounds) == members
+        for parts in ((*of, trial.test) for of in trial.rounds):
+            assert sum(len({slides[name].patient for name in of}) for of in parts) == sum(counts)
+
+
+def test_stated_test_patients_stay_out_of_every_fold():
+    slides = cohort([15, 15], split=lambda patient: "test" if patient < 3 else "train")
+    *crossed, final = plan_trials(slides, members=2, folds=3, seed=0)
+    assert set(final.test) == {name for name, row in slides.items() if row.split == "test"}
+    for trial in crossed:
+        assert set(final.test).isdisjoint([*trial.test, *trial.rounds[0].train])

@@ -46,9 +46,19 @@ def test_the_cohort_sorts_and_leads_to_each_slide(page, demo_folder):
         assert [name[-1] for name in page.locator(".words a").all_inner_texts()] == expected
     page.locator(".words a").first.click()
     page.wait_for_url("**/report.html")
-    assert page.locator("img[src='attention.png']").count() == 1
+    assert page.locator("img[src='attention-1.jpg']").count() == 1
     assert shown_pictures(page) >= 3
     assert "For research, not diagnosis" in page.inner_text("header")
+
+
+def test_the_heatmap_zooms_and_fades(page, demo_folder):
+    page.goto(next(demo_folder.glob("*/report.html")).as_uri())
+    layer = page.locator("img[src='attention-layer.png']")
+    before = layer.bounding_box()["width"]
+    page.locator("[name=zoom]").fill("2")
+    page.locator("[name=fade]").fill("0")
+    assert layer.bounding_box()["width"] == pytest.approx(4 * before)
+    assert layer.evaluate("(image) => getComputedStyle(image).opacity") == "0"
 
 
 def test_a_slides_name_stays_text(page, slide_path, tmp_path):
@@ -64,6 +74,6 @@ def test_a_slides_name_stays_text(page, slide_path, tmp_path):
 def test_the_training_report_fits_a_phone(page, feature_model):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto((feature_model.path / "report.html").as_uri())
-    assert shown_pictures(page) == 1
+    assert shown_pictures(page) == 3
     assert f"AUC {feature_model.manifest.metrics['test']['auc']:.3f}" in page.inner_text(".answers")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

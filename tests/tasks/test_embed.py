@@ -3,21 +3,22 @@ import numpy as np
 import pytest
 
 import tfpath
-from tests.helpers import cli
-from tfpath.settings import ENCODER_REPOSITORIES
+from tests.helpers import OPEN_ENCODERS, cli
 from tfpath.slides.tiles import Tiling
 from tfpath.workflows.encoders import find_encoder
 
 pytestmark = pytest.mark.usefixtures("published_weights")
 
 
-@pytest.mark.parametrize("name", ENCODER_REPOSITORIES)
+@pytest.mark.parametrize("name", [*OPEN_ENCODERS, "tiny-uni"])
 def test_converted_encoders_give_pytorchs_features(real_data, name):
     reference = np.load(real_data / "encoders" / "outputs.npz")
-    ours, theirs = (
-        find_encoder(name, Tiling.of(224, 0.5)).encode(reference["tiles"]),
-        reference[name],
-    )
+    source = name
+    if name == "tiny-uni":
+        pytest.importorskip("torch")
+        source = real_data / "encoders" / name / "pytorch_model.bin"
+    ours = find_encoder(source, Tiling.of(224, 0.5)).encode(reference["tiles"])
+    theirs = reference[name.replace("-", "_")]
     lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
     assert ((ours * theirs).sum(axis=1) / lengths >= 0.9999).all()
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
