@@ -28,4 +28,5 @@ def test_a_preset_keeps_what_is_large_enough(blocks, tmp_path, finder, speck_til
 
 def test_the_default_preset_wants_a_larger_section(blocks, tmp_path):
     row = tfpath.tile(blocks, tissue_finder="clam", output=tmp_path).iloc[0]
-    assert row["status"] == "no_tissue"
+    assert row["status"] == "failed"
+    assert "Choose another with --tissue-finder" in row["message"]

@@ -94,7 +94,7 @@ def test_folds_score_each_patient_once_and_compare_models(train, feature_cohort)
         np.mean([r["predicted"] == r["label"] for r in rows])
     )
     first, second = read_rows(bundle.path / "comparison.csv")
-    assert (first["arch"], first["chosen"]) == (bundle.manifest.arch, "true")
+    assert (first["arch"], first["chosen"]) == (bundle.manifest.arch, "True")
     assert float(first["val_auc"]) >= float(second["val_auc"]) > 0.8
     assert tfpath.grade(feature_cohort / "bags.npz", model=bundle)["seen_in_training"].all()
 
