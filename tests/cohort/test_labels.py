@@ -63,3 +63,14 @@ def test_the_patient_comes_from_a_barcode_or_a_declaration(read):
 def test_an_ambiguous_table_names_the_cause(read, text, message):
     with pytest.raises(TableError, match=message):
         read(text)
+
+
+def test_components_are_scores_and_a_row_of_totals_does_not_hide_them(read):
+    text = "slide,patient,grade,Tubule formation,mitotic count\na,p,2,3.0,14\nTotal,,40,55,90\n"
+    assert read(text).by_slide["a"].components == {"tubule": "3"}
+
+
+def test_where_keeps_the_rows_that_have_any_of_its_values(read):
+    text = "slide,patient,grade,type\na,p,1,IDC\nb,q,2,ilc\nc,r,3,other\n"
+    labels = read(text, "abc", where=["type=IDC,ILC"])
+    assert (list(labels.by_slide), labels.filtered_out) == (["a", "b"], {"c"})

@@ -82,7 +82,7 @@ def read_labels(
     classes = _classes(table, target) if target else [None] * len(ids)
     parts = _splits(table) if target or splits else [None] * len(ids)
 
-    components = _components(table, target)
+    components = _components(table, target, names)
 
     labels = Labels({}, [], set())
     rows = map(SlideLabel, patients, classes, parts, components, strict=True)
@@ -123,7 +123,7 @@ def _patients(table: Table, slides: list[str], chosen: str | None) -> list[str]:
         table.require(chosen, "--patient") if chosen else table.find(PATIENT_COLUMNS, "the patient")
     )
     if column is not None:
-        stated = _one_spelling(table.values(column))
+        stated = one_spelling(table.values(column))
         return [
             value or tcga_patient(slide) or "" for value, slide in zip(stated, slides, strict=True)
         ]
@@ -137,7 +137,7 @@ def _patients(table: Table, slides: list[str], chosen: str | None) -> list[str]:
     return from_barcodes
 
 
-def _one_spelling(values: list[str]) -> list[str]:
+def one_spelling(values: list[str]) -> list[str]:
     """Spell values that differ only in letter case as the first of them is spelt."""
     first: dict[str, str] = {}
     return [first.setdefault(comparable(value), value) for value in values]
@@ -155,12 +155,15 @@ def _class(text: str, column: str) -> str | None:
 
 
 def _classes(table: Table, column: str) -> list[str | None]:
-    values = _one_spelling(table.values(table.require(column, "--target")))
+    values = one_spelling(table.values(table.require(column, "--target")))
     return [_class(text, column) for text in values]
 
 
-def _components(table: Table, target: str | None) -> list[dict[str, str]]:
-    """Read Nottingham's component scores, where the target is the grade that they add up to."""
+def _components(table: Table, target: str | None, slides: list[str | None]) -> list[dict[str, str]]:
+    """Read Nottingham's component scores, where the target is the grade that they add up to.
+
+    A row with no slide, such as one of totals, has no say in whether a column holds scores.
+    """
     rows: list[dict[str, str]] = [{} for _ in table.rows]
     if target is None or "grade" not in header_key(target):
         return rows
@@ -171,7 +174,9 @@ def _components(table: Table, target: str | None) -> list[dict[str, str]]:
         ]
         usable = []
         for column in columns:
-            scores = _classes(table, column)
+            scores = [
+                slide and of for slide, of in zip(slides, _classes(table, column), strict=True)
+            ]
             if odd := set(scores) - {*COMPONENT_SCORES, None}:
                 say(f"{table.path}: '{column}' is not used, as it holds {min(map(str, odd))!r}.")
             else:

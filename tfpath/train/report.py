@@ -103,7 +103,7 @@ def _comparison(manifest: Manifest) -> list[Grid]:
         caption="Candidates on the validation patients; the first was chosen",
         header=["Model", "Features", *(TITLES[key] for key in keys)],
         rows=[
-            [row["arch"], row["encoder"], *(decimal(row[f"val_{key}"]) for key in keys)]
+            [row["arch"], row["encoder"] or "as given", *(decimal(row[f"val_{k}"]) for k in keys)]
             for row in manifest.training.get("comparison", [])
         ],
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tfpath.bundle import Bundle
-from tfpath.cohort.labels import SlideLabel, read_labels, tcga_patient
+from tfpath.cohort.labels import SlideLabel, one_spelling, read_labels, tcga_patient
 from tfpath.cohort.splits import split_by_patient
 from tfpath.errors import SlideError, UsageError, validated
 from tfpath.files import PathLike, Paths, as_paths, cache_key, fingerprint
@@ -118,7 +118,12 @@ def _read(items: list[Annotated], mpp: float | None, classes: Names) -> list[Tru
                 advance(1)
         except SlideError as error:  # Nothing has run yet, and a silent gap would skew the rest.
             raise UsageError(str(error)) from None
-    return truths
+    stated = list(dict.fromkeys(own for truth in truths for own in truth.classes if own))
+    spelt = dict(zip(stated, one_spelling(stated), strict=True))
+    return [
+        dataclasses.replace(truth, classes=[own and spelt[own] for own in truth.classes])
+        for truth in truths
+    ]
 
 
 def _rows(

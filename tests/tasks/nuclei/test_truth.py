@@ -55,6 +55,15 @@ def test_a_coloured_label_image_with_class_points(folder):
     assert read(folder).classes == [None, "tumour", None]
 
 
+def test_letter_case_makes_no_new_class_and_a_point_must_be_in_the_image(folder):
+    save(folder / "a.1_mask.png", LABELS)
+    (folder / "a.1.csv").write_text("x,y,class\n15,15,Tumour\n25,15,tumour\n")
+    assert read(folder).classes == ["Tumour", "Tumour", None]
+    (folder / "a.1.csv").write_text("x,y,class\n15,1500,tumour\n")
+    with pytest.raises(tfpath.UsageError, match="not a position in the image"):
+        read(folder)
+
+
 def test_outlines_give_the_label_image(folder):
     save_outlines(folder / "a.1.geojson", [shapely.box(*box) for box in BOXES], "xyx")
     assert np.array_equal(read(folder).instances, LABELS)

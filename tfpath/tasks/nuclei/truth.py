@@ -128,14 +128,14 @@ def _read_drawn(path: Path, slide: Slide) -> list[Outline]:
     if path.suffix.lower() != ".csv":
         return read_outlines(path, slide.source.bounds_offset_px)
     table = read_table(path, POINT_COLUMNS["x"])
-    columns = [
-        table.values(table.find(names, name) or table.require(name, "its header"))
-        for name, names in POINT_COLUMNS.items()
-    ]
-    points = []
-    for x, y, name in zip(*columns, strict=True):
-        if None in (at := [number(x), number(y)]):
-            raise SlideError(f"{path}: ({x}, {y}) is not a position in pixels.")
+    columns = [table.find(names, name) for name, names in POINT_COLUMNS.items()]
+    if None in columns:
+        raise SlideError(f"{path}: needs the columns x, y and class.")
+    points, sides_px = [], (slide.width_px, slide.height_px)
+    for x, y, name in zip(*(table.values(str(column)) for column in columns), strict=True):
+        at = [number(x), number(y)]
+        if any(of is None or not -1 <= of <= side for of, side in zip(at, sides_px, strict=True)):
+            raise SlideError(f"{path}: ({x}, {y}) is not a position in the image, in pixels.")
         points.append(Outline(shapely.Point(at), name or None))
     return points
 
