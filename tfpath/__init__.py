@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tfpath.slides.tissue import map_tissue
     from tfpath.workflows.annotations import read_nuclei, train_nuclei
     from tfpath.workflows.demonstration import demo
+    from tfpath.workflows.density import train_density
     from tfpath.workflows.evaluation import evaluate
     from tfpath.workflows.saving import save_bundle
     from tfpath.workflows.slides import analyze, density, embed, grade, info, nuclei, tile
@@ -38,6 +39,7 @@ __all__ = [
     "read_nuclei",
     "save_bundle",
     "tile",
+    "train_density",
     "train_grade",
     "train_nuclei",
 ]
@@ -48,6 +50,7 @@ _HOMES = {
     "slides.slide": ("Slide", "open_slide"),
     "slides.tissue": ("map_tissue",),
     "workflows.annotations": ("read_nuclei", "train_nuclei"),
+    "workflows.density": ("train_density",),
     "workflows.evaluation": ("evaluate",),
     "workflows.saving": ("save_bundle",),
     "workflows.demonstration": ("demo",),

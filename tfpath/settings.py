@@ -3,7 +3,7 @@
 SLIDE_SUFFIXES = (
     *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".dcm"),
     *(".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"),
-    *(".png", ".jpg", ".jpeg"),
+    *(".png", ".jpg", ".jpeg", ".heic", ".heif"),
 )
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".npy", ".npz", ".pt")
 # This hidden folder marks a results folder as tfpath's, and holds its bookkeeping.
@@ -19,6 +19,9 @@ DEFAULT_TISSUE_FINDER = "tfpath"
 DEFAULT_MIL_ARCH = "acmil"
 MIL_ARCHS = ("acmil", "abmil", "clam-sb", "clam-mb", "transmil", "dsmil", "dtfd")
 COMPONENT_SCORES = ("1", "2", "3")
+DENSITY_ARCHS = tuple(f"{kind}-{n}" for kind in ("mobilenet", "vit") for n in (1, 2, 3, 4))
+DEFAULT_DENSITY_ARCH = "mobilenet-1"
+SECTION_PX = 224
 DEFAULT_NUCLEI_ARCH = "maskrcnn-edge"
 DEFAULT_NUCLEI_EPOCHS = 40
 DEFAULT_EVALUATION_OUTPUT = "tfpath-evaluation"

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import tfpath
-from tfpath.tasks.grade.scoring import score_table
+from tfpath.report.scores import score_table
 
 if __name__ == "__main__":
     folder, output = map(Path, sys.argv[1:])

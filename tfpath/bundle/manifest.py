@@ -35,7 +35,7 @@ class Manifest(BaseModel):
     """
 
     format_version: int = FORMAT_VERSION
-    task: Literal["encoder", "grade", "nuclei"]
+    task: Literal["encoder", "grade", "density", "nuclei"]
     arch: str
     target: str | None = None
     classes: list[str] = []
@@ -94,6 +94,8 @@ class Manifest(BaseModel):
     def _has_what_its_task_needs(self) -> Self:
         if self.task == "grade" and not (self.target and len(self.classes) > 1):
             raise ValueError("a grade model needs a target and at least two classes")
+        if self.task == "density" and not (self.tile_size and len(self.classes) > 1):
+            raise ValueError("a density model needs a picture size and at least two classes")
         if self.task == "encoder" and self.encoder is None:
             raise ValueError("an encoder needs a name and a hash")
         if self.task == "nuclei" and not (

@@ -25,7 +25,7 @@ from tfpath.cli.options import (
     Where,
     Workers,
 )
-from tfpath.cli.printing import finish, print_fields, print_grade_scores, print_nuclei_scores
+from tfpath.cli.printing import finish, print_class_scores, print_fields, print_nuclei_scores
 
 RESULTS = Path(settings.DEFAULT_OUTPUT)
 
@@ -114,18 +114,19 @@ def info(
 def density(
     slides: Slides,
     output: Output = RESULTS,
+    model: Annotated[
+        Path | None, Option(metavar="BUNDLE", help="A density model, to add its class.")
+    ] = None,
     mpp: Mpp = None,
     labels: Labels = None,
     patient: Patient = None,
     workers: Workers = None,
 ) -> None:
-    """Measure fibroglandular density. Needs no model and no resolution."""
-    finish(
-        tfpath.density(
-            slides, output=output, mpp=mpp, labels=labels, patient=patient, workers=workers
-        ),
-        output,
+    """Measure fibroglandular density, on scans or photographs. Needs no model or resolution."""
+    results = tfpath.density(
+        slides, model=model, output=output, mpp=mpp, labels=labels, patient=patient, workers=workers
     )
+    finish(results, output)
 
 
 @app.command(epilog="Example: tfpath tile slide.svs --images -o tiles")
@@ -262,7 +263,7 @@ def evaluate(
     patient: Patient = None,
     workers: Workers = None,
 ) -> None:
-    """Score a grade model on labelled slides, or a nuclei model on annotated images."""
+    """Score a model on labelled slides, or a nuclei model on annotated images."""
     metrics = tfpath.evaluate(
         model,
         data,
@@ -276,6 +277,6 @@ def evaluate(
         patient=patient,
         workers=workers,
     )
-    (print_nuclei_scores if "aji" in metrics else print_grade_scores)("scores", metrics)
+    (print_nuclei_scores if "aji" in metrics else print_class_scores)("scores", metrics)
     print(f"Report: {output / 'report.html'}", file=sys.stderr)
     raise typer.Exit(int(bool(metrics.get("failed_slides"))))

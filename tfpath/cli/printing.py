@@ -42,11 +42,14 @@ def print_nuclei_scores(title: str, metrics: dict[str, Any]) -> None:
     print(f"{title}: {scores} on {metrics['images']:,} images")
 
 
-def print_grade_scores(title: str, metrics: dict[str, Any]) -> None:
-    from tfpath.tasks.grade.scoring import stated
+def print_class_scores(title: str, metrics: dict[str, Any]) -> None:
+    from tfpath.report.scores import stated
 
     names = {"auc": "AUC", "f1": "F1", "weighted_kappa": "weighted κ", "coverage": "coverage"}
-    scores = ", ".join(f"{name} {stated(metrics, key)}" for key, name in names.items())
+    names["within_one"] = "within one class"
+    scores = ", ".join(
+        f"{of} {stated(metrics, key)}" for key, of in names.items() if key in metrics
+    )
     print(f"{title}: {scores} on {metrics['slides']:,} slides")
 
 

@@ -20,7 +20,10 @@ from tfpath.cli.options import (
     Where,
     Workers,
 )
-from tfpath.cli.printing import print_comparison, print_grade_scores, print_nuclei_scores
+from tfpath.cli.printing import print_class_scores, print_comparison, print_nuclei_scores
+
+NewBundle = Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="A new folder.")]
+Init = Annotated[Path | None, Option(metavar="BUNDLE", help="Start from this model.")]
 
 app = typer.Typer(no_args_is_help=True, help="Train a model on your own cohort.")
 
@@ -31,7 +34,7 @@ def grade(
         list[Path], Argument(metavar="DATA...", help="Slides, feature files or folders of either.")
     ],
     labels: Annotated[Path, Option(metavar="TABLE", help="Each slide's patient and class.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="A new folder.")],
+    output: NewBundle,
     target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")] = "grade",
     patient: Patient = None,
     where: Where = None,
@@ -46,7 +49,7 @@ def grade(
     folds: Annotated[
         int | None, Option(metavar="K", help="Score every patient, by cross-validation.")
     ] = None,
-    init: Annotated[Path | None, Option(metavar="BUNDLE", help="Start from this model.")] = None,
+    init: Init = None,
     epochs: Annotated[
         int | None, Option(help="At most this many passes.", show_default="20 to 100")
     ] = None,
@@ -93,18 +96,65 @@ def grade(
         mpp=mpp,
         workers=workers,
     )
-    if compared := bundle.manifest.training.get("comparison"):
-        print_comparison(compared)
-    for part, metrics in bundle.manifest.metrics.items():
-        print_grade_scores(part, metrics)
-    print(f"Report: {output / 'report.html'}", file=sys.stderr)
-    raise typer.Exit(int(bundle.manifest.data["failed_slides"] > 0))
+    _finish(bundle)
+
+
+@app.command(epilog="Example: tfpath train density sections/ --labels classes.csv -o density-model")
+def density(
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", help="Slides or images, or a folder per class.")
+    ],
+    output: NewBundle,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="TABLE", help="Each slide's patient and class; a results.csv serves."),
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The class.", show_default="density_class")
+    ] = None,
+    patient: Patient = None,
+    where: Where = None,
+    arch: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="mobilenet-1 to mobilenet-4, vit-1 to vit-4, or all; several are compared.",
+            show_default=settings.DEFAULT_DENSITY_ARCH,
+        ),
+    ] = None,
+    unfreeze: Annotated[
+        bool | None, Option("--unfreeze", help="Then fine-tune MobileNetV2 too.")
+    ] = None,
+    init: Init = None,
+    epochs: Annotated[int | None, Option(help="At most.", show_default="200; ViTs 75")] = None,
+    seed: Seed = None,
+    config: Config = None,
+    mpp: Annotated[float | None, Option(help="Unused: these models need no resolution.")] = None,
+    workers: Workers = None,
+) -> None:
+    """Train a network on whole sections, split by patient, and write it as a bundle."""
+    bundle = tfpath.train_density(
+        data,
+        output=output,
+        labels=labels,
+        target=target,
+        patient=patient,
+        where=where or (),
+        arch=arch,
+        unfreeze=unfreeze,
+        init=init,
+        epochs=epochs,
+        seed=seed,
+        config=config,
+        workers=workers,
+    )
+    _finish(bundle)
 
 
 @app.command(epilog="Example: tfpath train nuclei annotated/ --init starter -o nuclei-model")
 def nuclei(
     data: Annotations,
-    output: Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="A new folder.")],
+    output: NewBundle,
     labels: Annotated[
         Path | None,
         Option(metavar="TABLE", help="Each image's patient, and its split if you like."),
@@ -151,3 +201,12 @@ def nuclei(
     for part, metrics in bundle.manifest.metrics.items():
         print_nuclei_scores(part, metrics)
     print(f"Report: {output / 'report.html'}", file=sys.stderr)
+
+
+def _finish(bundle: tfpath.Bundle) -> None:
+    if compared := bundle.manifest.training.get("comparison"):
+        print_comparison(compared)
+    for part, metrics in bundle.manifest.metrics.items():
+        print_class_scores(part, metrics)
+    print(f"Report: {bundle.path / 'report.html'}", file=sys.stderr)
+    raise typer.Exit(int(bundle.manifest.data["failed_slides"] > 0))

@@ -26,6 +26,7 @@ MISSING = re.compile(
     re.IGNORECASE,
 )
 GRADE = re.compile(r"(?:g|grade)?[\s_-]*(\d|i{1,3}|iv)", re.IGNORECASE)
+NUMBERED_CLASS = re.compile(r"(?:density|class|density[\s_-]*class)[\s_-]*(\d)", re.IGNORECASE)
 ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0+|(?:[.,]0+)?[eE]\+0+)")
 SPLIT_NAMES = {
@@ -143,12 +144,14 @@ def one_spelling(values: list[str]) -> list[str]:
     return [first.setdefault(comparable(value), value) for value in values]
 
 
-def _class(text: str, column: str) -> str | None:
+def class_name(text: str, column: str) -> str | None:
     text = unicodedata.normalize("NFKC", text)  # Full-width digits are digits.
     if MISSING.fullmatch(text):
         return None
     if whole := WHOLE_NUMBER.fullmatch(text):
         return whole[1]
+    if numbered := NUMBERED_CLASS.fullmatch(text):
+        return numbered[1]
     if "grade" in header_key(column) and (grade := GRADE.fullmatch(text)):
         return ROMAN.get(grade[1].lower(), grade[1])
     return text
@@ -156,7 +159,7 @@ def _class(text: str, column: str) -> str | None:
 
 def _classes(table: Table, column: str) -> list[str | None]:
     values = one_spelling(table.values(table.require(column, "--target")))
-    return [_class(text, column) for text in values]
+    return [class_name(text, column) for text in values]
 
 
 def _components(table: Table, target: str | None, slides: list[str | None]) -> list[dict[str, str]]:
@@ -199,7 +202,8 @@ def _passes(table: Table, where: Iterable[str]) -> list[bool]:
         column = table.require(name, "--where")
         present = {comparable(value or "") for value in _classes(table, column)}
         whole, *parts = (
-            comparable(_class(text.strip(), column) or "") for text in (values, *values.split(","))
+            comparable(class_name(text.strip(), column) or "")
+            for text in (values, *values.split(","))
         )
         wanted = {whole} if whole in present else set(parts)
         if absent := wanted - present:

@@ -55,12 +55,14 @@ def plan_trials(
 
     if not folds:
         return [trial(test)]
-    _require_patients(_patients_by_class(without([])), slides, folds, f" for {folds} folds")
+    _require_patients(without([]), slides, folds, f" for {folds} folds")
     return [*map(trial, _deal(without([]), folds, seed)), trial(test)]
 
 
-def split_by_patient(slides: Mapping[str, SlideLabel], seed: int) -> dict[str, str]:
-    """Give each slide `train`, `val` or `test`: 60/20/20 within each class, or as the table says.
+def split_by_patient(
+    slides: Mapping[str, SlideLabel], seed: int, held_out_share: float = HELD_OUT_SHARE
+) -> dict[str, str]:
+    """Give each slide `train`, `val` or `test`: within each class, or as the table says.
 
     Validation patients are drawn from `train` if the table names none.
     """
@@ -76,16 +78,25 @@ def split_by_patient(slides: Mapping[str, SlideLabel], seed: int) -> dict[str, s
     free = {
         name: row for name, row in slides.items() if split_of.get(row.patient, "train") == "train"
     }
+    least = len(to_draw) + 1
+    _require_patients(free, slides, least, " in the training set" if split_of else "")
     by_class = _patients_by_class(free)
-    _require_patients(
-        by_class, slides, len(to_draw) + 1, " in the training set" if split_of else ""
-    )
-    for label in sorted(by_class, key=class_order):
-        patients = rng.permutation(by_class[label]).tolist()
-        count = max(round(HELD_OUT_SHARE * len(patients)), 1)
+    groups = [by_class[label] for label in sorted(by_class, key=class_order)]
+    # A common class may be the rarest of only a few patients, if each has slides of several.
+    rest = [patient for group in groups if len(group) < least for patient in group]
+    for group in (group for group in [*groups, rest] if len(group) >= least):
+        patients = rng.permutation(group).tolist()
+        count = max(round(held_out_share * len(patients)), 1)
         for index, part in enumerate(to_draw):
             split_of |= dict.fromkeys(patients[index * count : (index + 1) * count], part)
-    return {name: split_of.get(row.patient, "train") for name, row in slides.items()}
+    split = {name: split_of.get(row.patient, "train") for name, row in slides.items()}
+    _require_patients(
+        {n: row for n, row in slides.items() if split[n] == "train"},
+        slides,
+        1,
+        " left for training",
+    )
+    return split
 
 
 def _deal(slides: Mapping[str, SlideLabel], folds: int, seed: int) -> list[list[str]]:
@@ -100,10 +111,11 @@ def _deal(slides: Mapping[str, SlideLabel], folds: int, seed: int) -> list[list[
 
 
 def _require_patients(
-    by_class: Mapping[str, list[str]], slides: Mapping[str, SlideLabel], least: int, where: str
+    usable: Mapping[str, SlideLabel], slides: Mapping[str, SlideLabel], least: int, where: str
 ) -> None:
     classes = sorted({str(row.label) for row in slides.values()}, key=class_order)
-    counts = {label: len(by_class.get(label, ())) for label in classes}
+    pairs = {(str(row.label), row.patient) for row in usable.values()}
+    counts = dict.fromkeys(classes, 0) | Counter(label for label, _ in pairs)
     if min(counts.values()) >= least:
         return
     if not any(row.label for row in slides.values()):

@@ -20,12 +20,10 @@ from tfpath.errors import UsageError
 type Outputs = dict[str, Any]
 type Serve = Callable[[Any], Outputs]
 
-PARITY_TOLERANCE = 1e-4
 
-
-def agree_in_value(lite: Outputs, expected: Outputs) -> bool:
+def agree_in_value(lite: Outputs, expected: Outputs, tolerance: float = 1e-4) -> bool:
     return all(
-        np.abs(values - expected[name]).max() <= PARITY_TOLERANCE * max(np.abs(values).max(), 1)
+        np.abs(values - expected[name]).max() <= tolerance * max(np.abs(values).max(), 1)
         for name, values in lite.items()
     )
 
@@ -46,27 +44,34 @@ def export_network(
     """
     model.save(folder / KERAS_FILE)
     _write_saved_model(model, serve, spec, folder / SAVED_MODEL_FOLDER)
-    # `Model.export` can only export `call`, and gives its outputs no stable names.
-    with tempfile.TemporaryDirectory() as source:
-        if lite_serve:
-            _write_saved_model(model, lite_serve, spec, Path(source))
-        converter = tf.lite.TFLiteConverter.from_saved_model(
-            source if lite_serve else str(folder / SAVED_MODEL_FOLDER), signature_keys=[SIGNATURE]
-        )
-        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-        try:
-            (folder / MODEL_FILE).write_bytes(converter.convert())
-        except ConverterError as error:
-            foreign = re.search(r"TF Select ops: (.*)", str(error))
-            cause = f"TFLite has no {foreign[1]}" if foreign else str(error)[:500]
-            raise UsageError(f"{model.name}: cannot be converted: {cause}.") from error
-
+    if lite_serve:
+        write_lite(model, lite_serve, spec, folder / MODEL_FILE)
+    else:
+        _convert(model.name, folder / SAVED_MODEL_FOLDER, folder / MODEL_FILE)
     lite = LiteModel(folder / MODEL_FILE)
     for sample in samples:
         with tf.device("CPU"):  # A GPU multiplies in TensorFloat-32, which is itself off by more.
             expected = serve(tf.constant(sample))
         if not agree(lite(**{spec.name: sample}), expected):
             raise RuntimeError(f"The TFLite form of {model.name} does not agree with Keras.")
+
+
+def write_lite(model: keras.Model, serve: Serve, spec: tf.TensorSpec, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as source:
+        _write_saved_model(model, serve, spec, Path(source))
+        _convert(model.name, Path(source), path)
+
+
+def _convert(name: str, saved_model: Path, path: Path) -> None:
+    # `Model.export` can only export `call`, and gives its outputs no stable names.
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model), [SIGNATURE])
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+    try:
+        path.write_bytes(converter.convert())
+    except ConverterError as error:
+        foreign = re.search(r"TF Select ops: (.*)", str(error))
+        cause = f"TFLite has no {foreign[1]}" if foreign else str(error)[:500]
+        raise UsageError(f"{name}: cannot be converted: {cause}.") from error
 
 
 def _write_saved_model(model: keras.Model, serve: Serve, spec: tf.TensorSpec, path: Path) -> None:

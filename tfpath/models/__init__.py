@@ -6,12 +6,23 @@ from typing import Any
 import keras
 
 from tfpath.errors import UsageError
+from tfpath.models.density import build_density, explainer
 from tfpath.models.encoders import build_encoder
 from tfpath.models.maskrcnn import PRESETS, MaskRCNN, build_maskrcnn
 from tfpath.models.mil import ACMIL, CLAM, DSMIL, DTFD, MIL_MODELS, MilModel, TransMIL
-from tfpath.settings import ENCODER_REPOSITORIES
+from tfpath.settings import DENSITY_ARCHS, ENCODER_REPOSITORIES
 
-__all__ = ["ACMIL", "CLAM", "DSMIL", "DTFD", "MaskRCNN", "MilModel", "TransMIL", "build"]
+__all__ = [
+    "ACMIL",
+    "CLAM",
+    "DSMIL",
+    "DTFD",
+    "MaskRCNN",
+    "MilModel",
+    "TransMIL",
+    "build",
+    "explainer",
+]
 
 
 def build(arch: str, **options: Any) -> keras.Model:
@@ -23,7 +34,9 @@ def build(arch: str, **options: Any) -> keras.Model:
         return MIL_MODELS[arch](**options)
     if arch in ENCODER_REPOSITORIES or "/" in str(arch) or Path(arch).is_file():
         return build_encoder(arch, **options)
+    if arch in DENSITY_ARCHS:
+        return build_density(arch, **options)
     if arch in PRESETS:
         return build_maskrcnn(arch, **options)
-    names = ", ".join([*MIL_MODELS, *ENCODER_REPOSITORIES, *PRESETS])
+    names = ", ".join([*MIL_MODELS, *DENSITY_ARCHS, *ENCODER_REPOSITORIES, *PRESETS])
     raise UsageError(f"No model is called '{arch}'. Choose from {names}.")

@@ -21,7 +21,10 @@ def read_overview(
     slide: Slide, *, downsample: float | None = None, workers: int | None = None
 ) -> Patch:
     """Return a picture that spans exactly the slide. Its size depends on no resolution."""
-    downsample = downsample or max(math.sqrt(slide.width_px * slide.height_px / OVERVIEW_PIXELS), 1)
+    if downsample is None:
+        downsample = max(math.sqrt(slide.width_px * slide.height_px / OVERVIEW_PIXELS), 1)
+        # A phone's 12 megapixels then decode at half scale, in a quarter of the memory.
+        downsample = 2 if 1.5 < downsample < 2 else downsample
     plane = Plane(slide.source, downsample, band_height_px=0)
     columns = _pieces(slide.width_px, downsample, plane.downsample, plane.width_px)
     rows = _pieces(slide.height_px, downsample, plane.downsample, plane.height_px)

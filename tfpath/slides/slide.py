@@ -10,6 +10,7 @@ import openslide
 from tfpath.errors import SlideError, TfpathError, UsageError
 from tfpath.files import PathLike
 from tfpath.slides.discovery import slide_name
+from tfpath.slides.heic_source import HEIC_BRANDS, HeicSource
 from tfpath.slides.image_source import IMAGE_MAGIC, ImageSource
 from tfpath.slides.openslide_source import OpenSlideSource
 from tfpath.slides.plane import Plane
@@ -120,9 +121,12 @@ def check_mpp(mpp: float | None) -> None:
 
 def _open_source(path: Path) -> Source:
     with path.open("rb") as file:
-        magic = file.read(2)
+        start = file.read(12)
+    magic = start[:2]
     if not magic:
         raise SlideError(f"{path}: is empty. Copy it again.")
+    if start[4:] in HEIC_BRANDS:
+        return HeicSource(path)
     vendor = openslide.OpenSlide.detect_format(path)
     if vendor is None and magic in IMAGE_MAGIC:
         return ImageSource(path)

@@ -95,21 +95,32 @@ def _statistics(
     )
     true, said, agreed = joint.sum(axis=2), joint.sum(axis=1), joint.diagonal(axis1=1, axis2=2)
     # Words have no order to weigh by, unless there are only two.
-    is_ordered = count == 2 or all(name.isdecimal() for name in classes)
-    costs = np.subtract.outer(np.arange(count), np.arange(count)) ** 2 * is_ordered
+    is_numbered = all(name.isdecimal() for name in classes)
+    ranks = np.array(list(map(int, classes)) if is_numbered else range(count))
+    costs = np.subtract.outer(ranks, ranks) ** 2 * (is_numbered or count == 2)
     with np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore"):
         aucs = np.stack([_auc(labels == i, probabilities[:, i], weights) for i in range(count)], 1)
         by_chance = (true * (1 - said) + said * (1 - true)).round(12)
+        # A class that is present but never predicted has a precision of 0, as in scikit-learn.
+        precisions = agreed / np.where((said == 0) & (true > 0), 1, said)
+        recalls, f1s = agreed / true, 2 * agreed / (true + said)
         statistics = {
             "auc": np.nanmean(aucs, axis=1),
-            "f1": np.nanmean(2 * agreed / (true + said), axis=1),
+            "f1": np.nanmean(f1s, axis=1),
+            "precision": np.nanmean(precisions, axis=1),
+            "recall": np.nanmean(recalls, axis=1),
             "accuracy": agreed.sum(axis=1),
             "weighted_kappa": 1
             - (joint * costs).sum(axis=(1, 2)) / ((true @ costs) * said).sum(axis=1),
             "log_loss": weights @ -np.log(np.maximum(probabilities[rows, labels], 1e-7)),
             "auc_per_class": aucs,
+            "precision_per_class": precisions,
+            "recall_per_class": recalls,
+            "f1_per_class": f1s,
             "kappa_per_class": 1 - (true + said - 2 * agreed).round(12) / by_chance,
         }
+    if is_numbered:
+        statistics["within_one"] = (joint * (costs <= 1)).sum(axis=(1, 2))
     if plausible is not None:
         statistics["coverage"] = weights @ plausible[rows, labels]
         statistics["plausible_classes"] = weights @ plausible.sum(axis=1)

@@ -5,6 +5,8 @@ from tfpath.bundle.manifest import PREDICTIONS_FILE
 from tfpath.cohort.labels import comparable, tcga_patient
 from tfpath.cohort.tables import read_table
 
+SEEN_NOTE = "The model was trained on this slide or patient, so this is no fair test."
+
 
 class TrainingIds:
     """`pairs` are the slides and their patients."""

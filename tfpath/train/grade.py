@@ -19,10 +19,11 @@ from tfpath.convert.grade import attach_encoder, export_grade
 from tfpath.files import atomic_folder, cache_key, fingerprint
 from tfpath.models.mil import Ensemble
 from tfpath.progress import say
+from tfpath.report.scores import Scored
 from tfpath.tasks.embed import Encoder
 from tfpath.tasks.grade.columns import answer_cells, component_cells
 from tfpath.tasks.grade.grader import Grader
-from tfpath.tasks.grade.scoring import Scored, score_answers
+from tfpath.tasks.grade.scoring import score_answers
 from tfpath.tasks.seen import TrainingIds
 from tfpath.train.cohort import Cohort
 from tfpath.train.report import COMPARISON_FILE, write_grade_card, write_training_report

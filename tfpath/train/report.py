@@ -7,8 +7,8 @@ from tfpath.report.card import write_card
 from tfpath.report.content import Figure, Grid, Section, decimal
 from tfpath.report.pages import write_sections
 from tfpath.report.plots import learning_curves
+from tfpath.report.scores import TITLES, score_table
 from tfpath.stats.calibration import MIN_PATIENTS
-from tfpath.tasks.grade.scoring import TITLES, score_table
 from tfpath.train.cohort import PARTS
 from tfpath.train.fit import Fit
 
@@ -29,7 +29,7 @@ def write_training_report(path: Path, manifest: Manifest, scores: list[Section],
     training = Section(
         title="Training",
         text=[_members(manifest), _calibration(manifest)],
-        tables=[*_comparison(manifest), _data_table(manifest)],
+        tables=data_tables(manifest),
         figures=[curves],
     )
     synthetic = manifest.data["synthetic"]
@@ -39,11 +39,7 @@ def write_training_report(path: Path, manifest: Manifest, scores: list[Section],
 
 
 def write_grade_card(path: Path, manifest: Manifest) -> None:
-    """A model that was not trained here has no scores and no data."""
-    tables, limits = [], [_calibration(manifest)]
-    if manifest.metrics:
-        caption = "Scores on synthetic data" if manifest.data["synthetic"] else "Scores"
-        tables.append(score_table(f"{caption}, with 95 % intervals", manifest.metrics))
+    limits = [_calibration(manifest)]
     if folds := manifest.training.get("folds"):
         limits.append(f"It was cross-validated in {folds} folds, and then fitted on all of them.")
     write_card(
@@ -52,14 +48,25 @@ def write_grade_card(path: Path, manifest: Manifest) -> None:
         command="tfpath grade SLIDE --model THIS_FOLDER",
         summary=f"{_input(manifest)} {manifest.parameters.total:,} parameters.",
         classes=manifest.classes,
-        tables=[
-            *tables,
-            *_comparison(manifest),
-            *([_data_table(manifest)] if manifest.data else []),
-        ],
+        tables=card_tables(manifest),
         limits=limits,
         licence=manifest.licence,
     )
+
+
+def card_tables(manifest: Manifest) -> list[Grid]:
+    """A model that was not trained here has no scores and no data."""
+    if not manifest.metrics:
+        return []
+    caption = "Scores on synthetic data" if manifest.data["synthetic"] else "Scores"
+    return [
+        score_table(f"{caption}, with 95 % intervals", manifest.metrics),
+        *data_tables(manifest),
+    ]
+
+
+def data_tables(manifest: Manifest) -> list[Grid]:
+    return [*_comparison(manifest), _data_table(manifest)]
 
 
 def _title(manifest: Manifest) -> str:
@@ -101,9 +108,12 @@ def _comparison(manifest: Manifest) -> list[Grid]:
     keys = ("auc", "f1", "weighted_kappa")
     table = Grid(
         caption="Candidates on the validation patients; the first was chosen",
-        header=["Model", "Features", *(TITLES[key] for key in keys)],
+        header=["Model", *(TITLES[key] for key in keys)],
         rows=[
-            [row["arch"], row["encoder"] or "as given", *(decimal(row[f"val_{k}"]) for k in keys)]
+            [
+                " on ".join(filter(None, [row["arch"], row.get("encoder")])),
+                *(decimal(row[f"val_{k}"]) for k in keys),
+            ]
             for row in manifest.training.get("comparison", [])
         ],
     )

@@ -1,6 +1,7 @@
 """`evaluate`: a bundle's scores on a cohort that it has not seen."""
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,10 @@ from tfpath.parallel import worker_count
 from tfpath.progress import listing, say
 from tfpath.report.content import Section
 from tfpath.report.pages import write_sections
+from tfpath.report.scores import Scored
+from tfpath.settings import SECTION_PX
 from tfpath.slides.slide import check_mpp
+from tfpath.tasks.density.scoring import classify, score_sections
 from tfpath.tasks.grade import GradeTask
 from tfpath.tasks.grade.scoring import score_answers
 from tfpath.tasks.job import Input, input_name
@@ -24,9 +28,14 @@ from tfpath.tasks.seen import TrainingIds
 from tfpath.workflows.annotations import evaluate_nuclei
 from tfpath.workflows.bundles import Model, find_bundle
 from tfpath.workflows.inputs import Names, labelled
+from tfpath.workflows.sections import Labelled, find_labelled, read_sections
 from tfpath.workflows.slides import grade_tasks
 
 METRICS_FILE, REPORT_FILE = "metrics.json", "report.html"
+USE = "none seen in training"
+
+# The metrics, the report's sections, and notes on how far to trust them.
+type Evaluation = tuple[dict[str, Any], list[Section], list[str]]
 
 
 def evaluate(
@@ -43,21 +52,27 @@ def evaluate(
     mpp: float | None = None,
     workers: int | None = None,
 ) -> dict[str, Any]:
-    """Score a grade bundle on slides or feature files, or a nuclei bundle on annotated images.
+    """Score a bundle on labelled slides or feature files, or a nuclei one on annotated images.
 
-    Returns what `metrics.json` holds. `target`, `where` and `encoder` are for a grade bundle, and
-    `classes` for a nuclei one.
+    Returns what `metrics.json` holds. `target` and `where` are for a grade or density bundle,
+    `encoder` for a grade one, and `classes` for a nuclei one.
     """
     check_mpp(mpp)
     bundle = find_bundle(model)
     folder = None if output is None else ResultsFolder(Path(output))
     files = [folder.path / name for name in (METRICS_FILE, REPORT_FILE)] if folder else []
+    if encoder and bundle.manifest.task != "grade":
+        raise UsageError("--encoder is for grade models.")
     if bundle.manifest.task == "nuclei":
-        if target or where or encoder:
-            raise UsageError("--target, --where and --encoder are for grade models.")
+        if target or where:
+            raise UsageError("--target and --where are for grade and density models.")
         metrics, sections, notes = evaluate_nuclei(
             bundle, data, labels, patient, classes, mpp, workers
         )
+    elif bundle.manifest.task == "density":
+        found = find_labelled(data, labels, patient, target, where)
+        _check_rows(found.rows, bundle, labels or "The folders")
+        metrics, sections, notes = _evaluate_density(bundle, found, worker_count(workers))
     else:
         (task,) = grade_tasks([bundle], encoder)
         if labels is None:
@@ -103,31 +118,57 @@ def _check_rows(rows: dict[str, SlideLabel], bundle: Bundle, table: PathLike) ->
 
 def _evaluate_grade(
     bundle: Bundle, task: GradeTask, run: Run, inputs: dict[str, Input], rows: dict[str, SlideLabel]
-) -> tuple[dict[str, Any], list[Section], list[str]]:
-    ids = TrainingIds(bundle)
-    seen = sorted({row.patient for name, row in rows.items() if ids.has(name, row.patient) is True})
-    fresh = sorted(name for name, row in rows.items() if row.patient not in seen)
-    if not fresh:
-        raise UsageError(
-            f"The model was trained on every one of these patients ({listing(seen)}), so no fair "
-            "score can be given. Its own scores are in its report.html."
-        )
+) -> Evaluation:
     cells = {
         record.slide: record.tasks[task.name].values
-        for record in run.over([inputs[name] for name in fresh])
+        for record in run.over([inputs[name] for name in _unseen(bundle, rows)])
         if record.status == "ok"
     }
-    if not cells:
-        raise SlideError("None of the slides could be graded, for the reasons above.")
+    _require_any(cells)
     answered = [(rows[name], values) for name, values in cells.items()]
-    metrics, section = score_answers(bundle.manifest, answered, "Scores", "none seen in training")
+    scored = score_answers(bundle.manifest, answered, "Scores", USE)
     flagged = sum(bool(values["needs_review"]) for values in cells.values())
-    section.text.append(f"Of these slides, {flagged:,} were marked for review.")
-    sections, notes = [section], []
+    scored.metrics["needs_review"] = flagged
+    scored.section.text.append(f"Of these slides, {flagged:,} were marked for review.")
+    return _with_omissions(scored, bundle, rows, cells.keys())
+
+
+def _evaluate_density(bundle: Bundle, found: Labelled, workers: int) -> Evaluation:
+    paths = {name: found.paths[name] for name in _unseen(bundle, found.rows)}
+    images = read_sections(paths, bundle.manifest.tile_size or SECTION_PX, workers)
+    _require_any(shares := classify(bundle, images, workers))
+    rows = [found.rows[name] for name in shares]
+    scored = score_sections(bundle.manifest.classes, rows, list(shares.values()), "Scores", USE)
+    if found.measured:
+        scored.section.text.append("The true classes are tfpath's measurements, not pathologists'.")
+    return _with_omissions(scored, bundle, found.rows, shares.keys())
+
+
+def _unseen(bundle: Bundle, rows: dict[str, SlideLabel]) -> list[str]:
+    ids = TrainingIds(bundle)
+    seen = {row.patient for name, row in rows.items() if ids.has(name, row.patient) is True}
+    if fresh := sorted(name for name, row in rows.items() if row.patient not in seen):
+        return fresh
+    raise UsageError(
+        f"The model was trained on every one of these patients ({listing(sorted(seen))}), so no "
+        "fair score can be given. Its own scores are in its report.html."
+    )
+
+
+def _require_any(answers: Collection[str]) -> None:
+    if not answers:
+        raise SlideError("None of the slides could be scored, for the reasons above.")
+
+
+def _with_omissions(
+    scored: Scored, bundle: Bundle, rows: dict[str, SlideLabel], answered: Collection[str]
+) -> Evaluation:
+    fresh = _unseen(bundle, rows)
+    seen = sorted({row.patient for row in rows.values()} - {rows[name].patient for name in fresh})
+    sections, notes = [scored.section], []
     if seen:
         notes.append(f"Patients seen in training, left out: {len(seen):,} ({listing(seen)}).")
         sections.append(Section(title="Patients seen in training", text=[", ".join(seen)]))
-    if failed := [name for name in fresh if name not in cells]:
-        notes.append(f"Slides that could not be graded: {len(failed):,} ({listing(failed)}).")
-    extra = {"needs_review": flagged, "seen_in_training": seen, "failed_slides": failed}
-    return metrics | extra, sections, notes
+    if failed := [name for name in fresh if name not in answered]:
+        notes.append(f"Slides that could not be scored: {len(failed):,} ({listing(failed)}).")
+    return scored.metrics | {"seen_in_training": seen, "failed_slides": failed}, sections, notes

@@ -2,10 +2,11 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfpath.bundle import Bundle
 from tfpath.cohort.labels import SlideLabel, read_labels
 from tfpath.errors import UsageError
 from tfpath.files import PathLike, is_vacant
@@ -38,6 +39,21 @@ def split_names(names: Names) -> list[str]:
     """Take names as a list, as text with commas, or as both."""
     text = names if isinstance(names, str) else ",".join(names)
     return list(dict.fromkeys(re.findall(r"[^,\s]+", text)))
+
+
+def architectures(
+    arch: Names | None, init: Bundle | None, known: Sequence[str], default: str
+) -> list[str]:
+    names = split_names(arch or (init.manifest.arch if init else default))
+    if init and not init.manifest.training:
+        raise UsageError(f"{init.path}: --init needs a bundle from `tfpath train`.")
+    if init and names != [init.manifest.arch]:
+        raise UsageError(f"{init.path}: is a {init.manifest.arch}, so leave out --arch.")
+    if unknown := set(names) - {"all", *known}:
+        raise UsageError(
+            f"No model is called '{min(unknown)}'. Choose from all, {', '.join(known)}."
+        )
+    return list(known) if "all" in names else names
 
 
 def with_config(path: PathLike | None, settings: dict[str, Any]) -> dict[str, Any]:

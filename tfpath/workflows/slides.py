@@ -25,7 +25,7 @@ from tfpath.settings import (
 from tfpath.slides.discovery import find_slides
 from tfpath.slides.slide import check_mpp, open_slide
 from tfpath.slides.tiles import Tiling
-from tfpath.tasks.density import DensityTask
+from tfpath.tasks.density import DensityModelTask, DensityTask
 from tfpath.tasks.embed import EmbedTask
 from tfpath.tasks.grade import GradeTask
 from tfpath.tasks.job import Task, input_name
@@ -71,9 +71,12 @@ def analyze(
     return run_tasks(slides, analysis_tasks(models, tasks, encoder), **options)
 
 
-def density(slides: Paths, **options: Unpack[SlideOptions]) -> DataFrame:
-    """Measure fibroglandular density. Needs no model and no resolution."""
-    return run_tasks(slides, [DensityTask()], **options)
+def density(
+    slides: Paths, *, model: Model | None = None, **options: Unpack[SlideOptions]
+) -> DataFrame:
+    """Measure fibroglandular density, which needs no resolution. A `model` adds its own class."""
+    classers = [] if model is None else [DensityModelTask(find_bundle(model))]
+    return run_tasks(slides, [DensityTask(), *classers], **options)
 
 
 def nuclei(
@@ -153,9 +156,10 @@ def analysis_tasks(
 ) -> list[Task]:
     bundles = list(map(find_bundle, as_models(models)))
     detectors = [bundle for bundle in bundles if bundle.manifest.task == "nuclei"]
-    graders = grade_tasks([bundle for bundle in bundles if bundle not in detectors], encoder)
+    classers = [bundle for bundle in bundles if bundle.manifest.task == "density"]
+    graders = grade_tasks([of for of in bundles if of not in detectors + classers], encoder)
     targets = [name for of in graders for name in (of.target, *of.manifest.components)]
-    targets += ["nuclei"] * len(detectors)
+    targets += [bundle.manifest.task for bundle in detectors + classers]
     if repeated := {target for target in targets if targets.count(target) > 1}:
         raise UsageError(
             f"Two bundles predict '{min(repeated)}'. Run each into a folder of its own."
@@ -170,7 +174,7 @@ def analysis_tasks(
         if "grade" in chosen and not graders:
             raise UsageError("The grade task needs --model. Train one with `tfpath train grade`.")
     return [
-        *([DensityTask()] if "density" in chosen else []),
+        *([DensityTask(), *map(DensityModelTask, classers)] if "density" in chosen else []),
         *([NucleiTask(*detectors or [find_bundle(STARTER)])] if "nuclei" in chosen else []),
         *(graders if "grade" in chosen else []),
     ]

@@ -23,7 +23,13 @@ from tfpath.workflows.bundles import Model, as_models
 from tfpath.workflows.encoders import encoder_for
 from tfpath.workflows.extras import require_train
 from tfpath.workflows.features import Extraction, find_sources, load_cohorts
-from tfpath.workflows.inputs import Names, labelled, new_bundle_path, split_names, with_config
+from tfpath.workflows.inputs import (
+    Names,
+    architectures,
+    labelled,
+    new_bundle_path,
+    with_config,
+)
 
 
 def train_grade(
@@ -58,7 +64,7 @@ def train_grade(
     path, threads = new_bundle_path(output), worker_count(workers)
     given = with_config(config, settings)
     start = None if init is None else load(init).require("grade")
-    archs = _architectures(given.pop("arch", None), start)
+    archs = architectures(given.pop("arch", None), start, MIL_ARCHS, DEFAULT_MIL_ARCH)
     chosen = validated(lambda: GradeSettings(**given), config or "Training settings")
     sources = find_sources(data)
     first, *others = sources.values()
@@ -91,22 +97,9 @@ def train_grade(
 def column_name(target: str) -> str:
     """The target names columns and files in every results folder."""
     column = re.sub(r"\W+", "_", target.casefold()).strip("_")
-    if not column or column in (*COLUMN_ORDER, *FLAGS, "plausible"):
+    if not column or column in (*COLUMN_ORDER, *FLAGS, "plausible", "density"):
         raise UsageError(f"results.csv has its own use for '{target}'. Rename that label column.")
     return column
-
-
-def _architectures(arch: Names | None, init: Bundle | None) -> list[str]:
-    names = split_names(arch or (init.manifest.arch if init else DEFAULT_MIL_ARCH))
-    if init and not init.manifest.training:
-        raise UsageError(f"{init.path}: --init needs a bundle from `tfpath train grade`.")
-    if init and names != [init.manifest.arch]:
-        raise UsageError(f"{init.path}: is a {init.manifest.arch}, so leave out --arch.")
-    if unknown := set(names) - {"all", *MIL_ARCHS}:
-        raise UsageError(
-            f"No grade model is called '{min(unknown)}'. Choose from all, {', '.join(MIL_ARCHS)}."
-        )
-    return list(MIL_ARCHS) if "all" in names else names
 
 
 def _as_trained(extraction: Extraction, init: Bundle) -> Extraction:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.slides.overview import read_overview
+from tfpath.slides.photograph import as_scanned
 from tfpath.slides.slide import Slide
-from tfpath.slides.source import Mask, Rgb, not_brightfield
+from tfpath.slides.source import Mask, Patch, Rgb, not_brightfield
 from tfpath.slides.tissue.glass import BLACK_LEVEL
 from tfpath.slides.tissue.masks import Pieces
 from tfpath.slides.tissue.regions import Classified, Region, classify
@@ -32,6 +33,7 @@ class TissueMap:
 
     `regions` holds `Region` values. `sections` numbers the separate pieces of tissue from 1,
     largest first, and is 0 elsewhere. `pixel_mm2` is None if the slide has no resolution.
+    `ring` is the dark surround of a photograph taken through an eyepiece.
     """
 
     overview: Rgb
@@ -40,6 +42,7 @@ class TissueMap:
     section_count: int
     pixel_mm2: float | None
     damaged_share: float
+    ring: Mask | None = None
 
     @property
     def tissue(self) -> Mask:
@@ -62,20 +65,24 @@ class TissueMap:
 def map_tissue(slide: Slide, *, workers: int | None = None) -> TissueMap:
     """Find the tissue on a slide. Needs neither a model nor a resolution."""
     overview = read_overview(slide, workers=workers)
-    _check_brightfield(slide, overview.pixels)
+    pixels, ring = as_scanned(slide, overview.pixels)
+    check_brightfield(slide, pixels)
     height_px, width_px = overview.pixels.shape[:2]
     # Pyramid levels round their sides, so the scale comes from the whole frame.
     downsample = math.sqrt(slide.width_px * slide.height_px / (width_px * height_px))
     mpp = None if slide.mpp is None else slide.mpp * downsample
     pixel_mm2 = None if mpp is None else mpp**2 / UM2_PER_MM2
-    classified = classify(overview, mpp)
+    unreadable = [mask for mask in (overview.damaged, ring) if mask is not None]
+    classified = classify(Patch(pixels, np.any(unreadable, axis=0) if unreadable else None), mpp)
     sections, section_count = _number_sections(classified)
     regions = (sections > 0).view(np.uint8) * (
         Region.FIBROGLANDULAR.value - classified.fat.view(np.uint8)
     )
     regions[classified.ink] = Region.INK
     damaged_share = 0.0 if overview.damaged is None else float(overview.damaged.mean())
-    return TissueMap(overview.pixels, regions, sections, section_count, pixel_mm2, damaged_share)
+    return TissueMap(
+        overview.pixels, regions, sections, section_count, pixel_mm2, damaged_share, ring
+    )
 
 
 def _number_sections(classified: Classified) -> tuple[NDArray[np.int32], int]:
@@ -102,7 +109,7 @@ def _number_sections(classified: Classified) -> tuple[NDArray[np.int32], int]:
     return numbers.take(pieces.labels) * tissue, count
 
 
-def _check_brightfield(slide: Slide, pixels: Rgb) -> None:
+def check_brightfield(slide: Slide, pixels: Rgb) -> None:
     """Refuse what is stored as RGB but shows no light passing through a stain."""
     sample = cv2.split(np.ascontiguousarray(pixels[::4, ::4]))
     darkest, lightest = np.minimum.reduce(sample), np.maximum.reduce(sample)

@@ -1,52 +1,6 @@
-"""Fibroglandular density, measured on the tissue map."""
+"""Fibroglandular density: measured on the tissue map, and classed by a model."""
 
-import bisect
+from tfpath.tasks.density.measurement import DensityTask, density_class
+from tfpath.tasks.density.model import DensityModelTask
 
-from tfpath.report.content import Grid, Section
-from tfpath.slides.tissue import Region
-from tfpath.tasks.job import Job, Outcome, Task
-
-CLASS_LIMITS_PERCENT = (10, 25, 50, 75)
-MAX_LISTED_SECTIONS = 12
-
-
-def density_class(percent: float) -> int:
-    """Return the class from 1 to 5. A value on a boundary goes to the lower one."""
-    return bisect.bisect_left(CLASS_LIMITS_PERCENT, percent) + 1
-
-
-def density_percent(fibroglandular_px: float, fat_px: float) -> float:
-    # Rounded here, so that the class always agrees with the figure that is shown.
-    return round(float(100 * fibroglandular_px / (fibroglandular_px + fat_px)), 1)
-
-
-class DensityTask(Task):
-    name = "density"
-
-    def run(self, job: Job) -> Outcome:
-        dense_px, fat_px = map(job.tissue.section_areas_px, (Region.FIBROGLANDULAR, Region.FAT))
-        percent = density_percent(int(dense_px.sum()), int(fat_px.sum()))
-        section = Section(
-            title="Density",
-            answer=f"{percent:.1f} %, class {density_class(percent)}",
-            text=[
-                "Fibroglandular area as a share of fibroglandular and fat, measured on the tissue "
-                "map. Classes 1 to 5 end at 10, 25, 50, 75 and 100 %. They are histological "
-                "classes, not BI-RADS."
-            ],
-            bars={"Fibroglandular": percent / 100, "Fat": 1 - percent / 100},
-        )
-        if job.tissue.section_count > 1:
-            rows = []
-            for index, (dense, fat) in enumerate(zip(dense_px, fat_px, strict=True)):
-                area_mm2 = job.tissue.area_mm2(dense + fat)
-                area = f"{area_mm2:.3g}" if area_mm2 else "unknown"
-                rows.append([str(index + 1), area, f"{density_percent(dense, fat):.1f}"])
-            header = ["Section", "Area, mm²", "Density, %"]
-            section.tables = [
-                Grid(caption="The largest sections", header=header, rows=rows[:MAX_LISTED_SECTIONS])
-            ]
-        return Outcome(
-            values={"density_percent": percent, "density_class": density_class(percent)},
-            section=section,
-        )
+__all__ = ["DensityModelTask", "DensityTask", "density_class"]

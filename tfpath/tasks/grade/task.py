@@ -12,7 +12,7 @@ from tfpath.tasks.grade.columns import answer_cells, component_cells, suffix_of
 from tfpath.tasks.grade.explanation import explain
 from tfpath.tasks.grade.grader import Grader, Prediction
 from tfpath.tasks.job import Job, Outcome, Task
-from tfpath.tasks.seen import TrainingIds
+from tfpath.tasks.seen import SEEN_NOTE, TrainingIds
 
 
 class GradeTask(Task):
@@ -101,5 +101,5 @@ class GradeTask(Task):
             kind = "synthetic test set" if manifest.data.get("synthetic") else "test patients"
             text[-1] += f" Its AUC was {auc:.3f} on its own {kind}."
         if seen is True:
-            text.append("The model was trained on this slide or patient, so this is no fair test.")
+            text.append(SEEN_NOTE)
         return text

@@ -27,8 +27,9 @@ from tfpath.tasks.nuclei import Detector
 from tfpath.tasks.nuclei.scoring import evaluate
 from tfpath.tasks.nuclei.truth import Truth
 from tfpath.tasks.nuclei.windows import plan_windows
+from tfpath.train.checkpoints import Checkpoints
 from tfpath.train.cohort import METRIC_NAMES, PARTS
-from tfpath.train.nuclei.fit import SCORE_THRESHOLDS, Checkpoints, fit_nuclei, kept_epoch
+from tfpath.train.nuclei.fit import SCORE_THRESHOLDS, fit_nuclei, kept_epoch
 from tfpath.train.nuclei.report import write_nuclei_card, write_nuclei_report
 from tfpath.train.nuclei.settings import NucleiSettings
 from tfpath.train.nuclei.start import starting_model
@@ -97,9 +98,9 @@ def train_nuclei_bundle(
     start = init.key if isinstance(init, Bundle) else init and fingerprint(init)
     run_key = cache_key(cohort.key, settings.model_dump(exclude={"licence", "limits"}), start)
     work = Path(f"{path.absolute()}-checkpoints-{run_key[:8]}")
-    checkpoints = Checkpoints(work)
+    checkpoints = Checkpoints(work, lambda history: kept_epoch(history, settings))
     fit_nuclei(fitted, crops, cohort.part("val"), classes, settings, rate, checkpoints)
-    history, epoch = checkpoints.history, kept_epoch(checkpoints.history, settings)
+    history, epoch = checkpoints.history, checkpoints.kept_epoch
     calibration = {"min_score": history[epoch - 1]["min_score"]}
     # The copy has no optimiser, whose state would triple every file.
     model = MaskRCNN(preset.changed(calibration), len(classes), name=fitted.name)

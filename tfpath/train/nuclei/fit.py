@@ -1,15 +1,12 @@
 """Fitting Mask R-CNN, with a checkpoint after every epoch."""
 
-import json
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from tfpath.errors import UsageError
-from tfpath.files import atomic_file, write_text
 from tfpath.models import MaskRCNN
 from tfpath.progress import progress_bar, say
 from tfpath.slides.tiles import Tiling
@@ -17,6 +14,7 @@ from tfpath.stats.segmentation import Overlaps, aggregated_jaccard
 from tfpath.tasks.nuclei import Detector
 from tfpath.tasks.nuclei.scoring import detect
 from tfpath.tasks.nuclei.truth import Truth
+from tfpath.train.checkpoints import Checkpoints, History
 from tfpath.train.nuclei.settings import NucleiSettings
 
 SCORE_THRESHOLDS = tuple(np.arange(30, 90, 5) / 100)
@@ -25,8 +23,6 @@ MAX_GRADIENT_NORM = 5.0
 # With one, Keras traces the step a second time when the number of nuclei first changes.
 STEPS_PER_EXECUTION = 2
 
-type History = list[dict[str, float]]
-
 
 def kept_epoch(history: History, settings: NucleiSettings) -> int:
     if settings.keep == "last":
@@ -34,27 +30,6 @@ def kept_epoch(history: History, settings: NucleiSettings) -> int:
     # AJI is blind to classes, which in fine-tuning may be all that there is to learn.
     merits = [row["val_aji"] + row["val_class_accuracy"] for row in history]
     return 1 + max(range(len(history)), key=lambda epoch: (merits[epoch], epoch))
-
-
-class Checkpoints:
-    """The weights of the last epoch and of the one to keep. The history is written after them."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._history_path = folder / "history.json"
-        exists = self._history_path.exists()
-        self.history: History = json.loads(self._history_path.read_bytes()) if exists else []
-
-    def weights(self, epoch: int) -> Path:
-        return self._folder / f"{epoch}.weights.h5"
-
-    def add(self, model: MaskRCNN, scores: dict[str, float], settings: NucleiSettings) -> None:
-        self.history.append(scores)
-        with atomic_file(self.weights(len(self.history))) as temporary:
-            model.save_weights(temporary)
-        write_text(self._history_path, json.dumps(self.history))
-        for epoch in set(range(1, len(self.history))) - {kept_epoch(self.history, settings)}:
-            self.weights(epoch).unlink(missing_ok=True)
 
 
 def fit_nuclei(
@@ -88,7 +63,7 @@ def fit_nuclei(
             if not np.isfinite(loss := fitted.history["loss"][0]):
                 raise UsageError(f"Training diverged. Set a learning_rate below {learning_rate:g}.")
             scores = {"loss": loss} | _validate(detector, validation, settings)
-            checkpoints.add(model, scores, settings)
+            checkpoints.add(model, scores)
             say(f"Epoch {epoch + 1}: loss {loss:.3f}, validation AJI {scores['val_aji']:.3f}")
 
 

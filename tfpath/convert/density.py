@@ -1,0 +1,20 @@
+"""Exporting a model of whole sections."""
+
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from tfpath.convert.export import Outputs, Serve, agree_in_value, export_network
+from tfpath.slides.source import Rgb
+
+
+def export_density(model: keras.Model, serve: Serve, images: Rgb, folder: Path) -> None:
+    """`images` are sections on which the formats must agree."""
+    spec = tf.TensorSpec((1, *images.shape[1:]), tf.uint8, name="images")
+    export_network(model, serve, spec, images[:, None], folder, agree=_same_probabilities)
+
+
+def _same_probabilities(lite: Outputs, expected: Outputs) -> bool:
+    """Grad-CAM is left out, as a unit at zero may fall on either side and change its gradient."""
+    return agree_in_value({"probabilities": lite["probabilities"]}, expected, tolerance=1e-3)

@@ -1,0 +1,33 @@
+"""A whole section as one small picture, which is what the density models see."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from tfpath.slides.overview import read_overview
+from tfpath.slides.photograph import as_scanned
+from tfpath.slides.slide import Slide, open_slide
+from tfpath.slides.source import WHITE, Rgb
+from tfpath.slides.tissue.glass import against_glass, unscanned
+from tfpath.slides.tissue.tissue_map import check_brightfield
+
+# The glass is found at this many times the final side, where fat still differs from it.
+OVERSAMPLING = 3
+
+
+def read_section(slide: Slide, side_px: int, workers: int | None = None) -> Rgb:
+    """Squeeze the whole frame into a square, on white glass. Cropping could change its class."""
+    downsample = max(math.sqrt(slide.width_px * slide.height_px) / (OVERSAMPLING * side_px), 1)
+    pixels = read_overview(slide, downsample=downsample, workers=workers).pixels
+    pixels = as_scanned(slide, pixels).pixels
+    check_brightfield(slide, pixels)
+    balanced = against_glass(pixels)
+    balanced[unscanned(pixels)] = WHITE
+    return np.asarray(cv2.resize(balanced, (side_px,) * 2, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def read_section_file(path: Path, side_px: int) -> Rgb:
+    with open_slide(path) as slide:
+        return read_section(slide, side_px, workers=1)

@@ -1,0 +1,83 @@
+"""`train density`: everything that can be checked is checked before any section is read."""
+
+import dataclasses
+from typing import Any
+
+from tfpath.bundle import Bundle, load
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.splits import split_by_patient
+from tfpath.errors import TableError, UsageError, validated
+from tfpath.files import PathLike, Paths, cache_key, fingerprint
+from tfpath.parallel import worker_count
+from tfpath.progress import say
+from tfpath.settings import DEFAULT_DENSITY_ARCH, DENSITY_ARCHS, SECTION_PX
+from tfpath.tasks.seen import TrainingIds
+from tfpath.train.density.settings import DensitySettings
+from tfpath.workflows.bundles import Model
+from tfpath.workflows.extras import require_train
+from tfpath.workflows.inputs import Names, architectures, new_bundle_path, with_config
+from tfpath.workflows.sections import find_labelled, read_sections
+
+HELD_OUT_SHARE = 0.15
+
+
+def train_density(
+    data: Paths,
+    *,
+    output: PathLike,
+    labels: PathLike | None = None,
+    target: str | None = None,
+    patient: str | None = None,
+    where: Names = (),
+    init: Model | None = None,
+    config: PathLike | None = None,
+    workers: int | None = None,
+    synthetic: bool = False,
+    **settings: Any,
+) -> Bundle:
+    """Train a network to class whole sections by density, and write it as a bundle.
+
+    Classes come from `labels`, which may be a `results.csv`, or from a folder per class.
+    `settings`, such as `arch`, `unfreeze`, `epochs` and `seed`, override those in the TOML file
+    `config`. The same call, after an interruption, goes on from its last epoch. `synthetic` marks
+    the scores as those of generated data.
+    """
+    require_train("Training")
+    path, threads = new_bundle_path(output), worker_count(workers)
+    given = with_config(config, settings)
+    start = None if init is None else load(init).require("density")
+    archs = architectures(given.pop("arch", None), start, DENSITY_ARCHS, DEFAULT_DENSITY_ARCH)
+    chosen = validated(lambda: DensitySettings(**given), config or "Training settings")
+    if chosen.unfreeze and all(arch.startswith("vit") for arch in archs):
+        raise UsageError("--unfreeze is for the MobileNet models. A ViT has no frozen part.")
+    paths, rows, measured = find_labelled(data, labels, patient, target, where)
+    _split(rows, chosen.seed, start)
+    images = read_sections({name: paths[name] for name in sorted(rows)}, SECTION_PX, threads)
+    notes = {
+        "synthetic": synthetic,
+        "measured_labels": measured,
+        "failed_slides": len(rows) - len(images),
+    }
+    rows = _split({name: rows[name] for name in images}, chosen.seed, start)
+
+    from tfpath.train.density.bundle import Sections, train_density_bundle
+
+    sections = Sections(images, rows, cache_key([fingerprint(paths[name]) for name in rows]), notes)
+    kind = "measured density" if measured else "density"
+    say(f"Training on the {kind} ({', '.join(sections.classes)}) of {len(rows):,} sections.")
+    return train_density_bundle(sections, archs, chosen, start, path, threads)
+
+
+def _split(rows: dict[str, SlideLabel], seed: int, init: Bundle | None) -> dict[str, SlideLabel]:
+    """Patients that `init` has seen could not be scored fairly, so they only train."""
+    if len(classes := {row.label for row in rows.values()}) < 2:
+        raise TableError(f"Training needs two classes, but these sections have {len(classes)}.")
+    ids = init and TrainingIds(init)
+    seen = {row.patient for name, row in rows.items() if ids and ids.has(name, row.patient) is True}
+    fresh = {name: row for name, row in rows.items() if row.patient not in seen}
+    if not fresh:
+        raise UsageError("The --init model has seen all these patients, so none could be scored.")
+    split = split_by_patient(fresh, seed, HELD_OUT_SHARE)
+    return {
+        name: dataclasses.replace(row, split=split.get(name, "train")) for name, row in rows.items()
+    }

@@ -1,0 +1,144 @@
+"""Finding and reading sections that have a density class: in a table, or a folder per class."""
+
+import dataclasses
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from tfpath.cohort.labels import (
+    SLIDE_COLUMNS,
+    SPLIT_NAMES,
+    SlideLabel,
+    class_name,
+    one_spelling,
+    read_labels,
+    tcga_patient,
+)
+from tfpath.cohort.tables import Table, read_table
+from tfpath.errors import SlideError, UsageError
+from tfpath.files import PathLike, Paths, as_paths
+from tfpath.parallel import map_in_order
+from tfpath.progress import listing, progress_bar, say
+from tfpath.slides.discovery import check_distinct, find_slides, slide_name
+from tfpath.slides.resolution import number
+from tfpath.slides.section import read_section_file
+from tfpath.slides.source import Rgb
+from tfpath.tasks.density import density_class
+from tfpath.workflows.inputs import Names, labelled
+
+TARGETS = ("density_class", "density", "class", "label")
+
+
+class Labelled(NamedTuple):
+    """By slide name. `measured` says that the classes are tfpath's own measurements."""
+
+    paths: dict[str, Path]
+    rows: dict[str, SlideLabel]
+    measured: bool = False
+
+
+def find_labelled(
+    data: Paths, labels: PathLike | None, patient: str | None, target: str | None, where: Names
+) -> Labelled:
+    """A table without classes only adds patients and splits to a folder per class."""
+    table = None if labels is None else read_table(Path(labels), SLIDE_COLUMNS)
+    if table and (column := target or next((of for of in TARGETS if table.find([of], of)), None)):
+        paths = _by_name(find_slides(data))
+        rows = labelled(table.path, paths, patient, column, where)
+        return Labelled(paths, rows, _are_measured(table, column))
+    if table is None and (target or where or patient not in (None, "slide")):
+        raise UsageError("--target, --where and --patient COLUMN need a table: pass --labels.")
+    found = _in_class_folders(data)
+    if loose := [path.name for path, row in found.items() if not row.label]:
+        raise UsageError(
+            f"Nothing gives the class of {listing(loose, 3)}. Use a folder per class, or give "
+            "--labels a table with a density_class column."
+        )
+    if table:
+        paths = _by_name(list(found))
+        conditions = [where] if isinstance(where, str) else where
+        stated = read_labels(table.path, paths, patient=patient, splits=True, where=conditions)
+        if unlisted := sorted(paths.keys() - stated.by_slide.keys() - stated.filtered_out):
+            say(f"Files without a row, left out: {len(unlisted):,} ({listing(unlisted, 3)}).")
+        rows = {
+            name: dataclasses.replace(own, patient=row.patient, split=row.split or own.split)
+            for name, row in stated.by_slide.items()
+            for own in [found[paths[name]]]
+        }
+        return Labelled(paths, rows)
+    return _without_table(found, patient)
+
+
+def read_sections(paths: dict[str, Path], side_px: int, workers: int) -> dict[str, Rgb]:
+    """Read each as a density model sees it, and leave out the unreadable."""
+
+    def read(path: Path) -> Rgb | None:
+        try:
+            return read_section_file(path, side_px)
+        except SlideError as error:
+            say(f"Left out: {error}")
+            return None
+
+    images: dict[str, Rgb] = {}
+    with progress_bar("Reading sections", len(paths), "slides") as advance:
+        for name, image in zip(paths, map_in_order(read, paths.values(), workers), strict=True):
+            images |= {} if image is None else {name: image}
+            advance(1)
+    return images
+
+
+def _by_name(paths: list[Path]) -> dict[str, Path]:
+    check_distinct((slide_name(path), path) for path in paths)
+    return {slide_name(path): path for path in paths}
+
+
+def _in_class_folders(data: Paths) -> dict[Path, SlideLabel]:
+    """The layout is [split/]class/[patient/]file."""
+    found = {}
+    for root in as_paths(data):
+        for path in find_slides(root):
+            folders = list(path.relative_to(root).parts[:-1])
+            split = SPLIT_NAMES.get(folders[0].lower()) if folders else None
+            label, patient, *_ = *folders[bool(split) :], "", ""
+            owner = tcga_patient(slide_name(path)) or patient
+            found[path] = SlideLabel(owner, class_name(label, "density") or "", split)
+    patients = one_spelling([row.patient for row in found.values()])
+    classes = one_spelling([str(row.label) for row in found.values()])
+    return {
+        path: SlideLabel(patient, label, row.split)
+        for (path, row), patient, label in zip(found.items(), patients, classes, strict=True)
+    }
+
+
+def _without_table(found: dict[Path, SlideLabel], patient: str | None) -> Labelled:
+    counts = Counter(slide_name(path).casefold() for path in found)
+    named = {}
+    for path, row in found.items():  # Each folder may have its own 001.jpg.
+        prefix = [row.split, row.label, row.patient] * (counts[slide_name(path).casefold()] > 1)
+        named[path] = "/".join(filter(None, [*prefix, slide_name(path)]))
+    check_distinct((name, path) for path, name in named.items())
+    rows = {name: found[path] for path, name in named.items()}
+    if patient == "slide":
+        rows = {name: dataclasses.replace(row, patient=name) for name, row in rows.items()}
+    if unnamed := [name for name, row in rows.items() if not row.patient]:
+        raise UsageError(
+            f"Nothing gives the patient of {listing(unnamed, 3)}, and one patient's sections must "
+            "not be split between training and test. Pass --patient slide if each is from a "
+            "different patient. Otherwise use folders such as CLASS/PATIENT/, or pass --labels."
+        )
+    return Labelled({name: path for path, name in named.items()}, rows)
+
+
+def _are_measured(table: Table, column: str) -> bool:
+    """Tell a `results.csv`, even with a few classes corrected, by its percentages."""
+    if not (percents := table.find(["density_percent"], "the measured density")):
+        return False
+    pairs = zip(
+        table.values(percents), table.values(table.require(column, "--target")), strict=True
+    )
+    agreed = [
+        density_class(value) == number(label)
+        for text, label in pairs
+        if (value := number(text)) is not None
+    ]
+    return table.find(["status"], "the status") is not None and 2 * sum(agreed) > len(agreed)
