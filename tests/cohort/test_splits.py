@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -61,3 +62,12 @@ def test_stated_test_patients_stay_out_of_every_fold():
     assert set(final.test) == {name for name, row in slides.items() if row.split == "test"}
     for trial in crossed:
         assert set(final.test).isdisjoint([*trial.test, *trial.rounds[0].train])
+
+
+@given(st.integers(0, 9999))
+def test_patients_may_have_slides_of_every_class(seed):
+    labels = np.random.default_rng(seed).choice(5, (30, 10), p=[0.1, 0.2, 0.4, 0.2, 0.1])
+    slides = {str(at): SlideLabel(str(at[0]), str(of)) for at, of in np.ndenumerate(labels)}
+    split = split_by_patient(slides, seed)
+    assert len({(row.patient, split[name]) for name, row in slides.items()}) == 30
+    assert set(split.values()) == {"train", "val", "test"}

@@ -47,3 +47,13 @@ def test_more_slides_of_the_same_patients_do_not_narrow_an_interval():
     low, high = once["intervals"]["auc"]
     assert low < once["auc"] < high
     assert thrice["intervals"]["auc"] == pytest.approx([low, high])
+
+
+def test_numbered_classes_keep_their_distances_when_one_is_missing():
+    labels, said = np.array([0, 0, 1, 1, 2, 2]), np.array([0, 1, 1, 2, 2, 2])
+    scores = score(labels, np.eye(3)[said], "125")
+    true, called = np.array([1, 2, 5])[[labels, said]]
+    kappa = metrics.cohen_kappa_score(true, called, labels=range(1, 6), weights="quadratic")
+    assert (scores["weighted_kappa"], scores["within_one"]) == pytest.approx((kappa, 5 / 6))
+    expected = metrics.precision_recall_fscore_support(labels, said, average="macro")[:3]
+    assert [scores[key] for key in ("precision", "recall", "f1")] == pytest.approx(expected)

@@ -21,17 +21,22 @@ MIN_RING_FRAME_SHARE = 0.002
 # In radii: how far the ring's edge may stray from a circle, and how far its shadow reaches.
 ROUNDNESS, SHADOW = 0.03, 0.04
 # Both stains absorb green most, while a lamp's green lies between its red and its blue.
-MAX_STAIN = 0.08
+# A block that is flat may be glass that stain has tinted.
+MAX_STAIN, MAX_TINT, MAX_FLAT_RANGE = 0.08, 0.18, 0.06
 MIN_GLASS_BLOCK_SHARE = 0.05
 # A block is not glass if it is this much darker than the fit; the fit is repeated for each.
 TOLERANCES = (0.2, 0.12, 0.08, 0.05, 0.04, 0.03, 0.03)
 
 
 class Levelled(NamedTuple):
-    """`ring` is what lies outside an eyepiece's field, if there is one. It is painted as glass."""
+    """`ring` is what lies outside an eyepiece's field, if there is one. It is painted as glass.
+
+    `gain` is a coarse map of how much each part was brightened.
+    """
 
     pixels: Rgb
     ring: Mask | None = None
+    gain: NDArray = np.ones((1, 1))
 
 
 def as_scanned(slide: Slide, pixels: Rgb) -> Levelled:
@@ -43,14 +48,16 @@ def as_scanned(slide: Slide, pixels: Rgb) -> Levelled:
     small = resize(pixels, round(scale * width_px), round(scale * height_px))
     circle = _field_of_view(small)
     light = _light(small, ~_outside(small.shape, circle, 1) if circle else None)
+    levelled = Levelled(pixels)
     if light is not None and light.min() < DIMMEST_SCAN:
         # In sixteen bits, as the steps between whole grey levels would read as membranes.
         divisor = cv2.resize((128 * light).astype(np.uint16), (width_px, height_px))
         pixels = np.asarray(cv2.divide(pixels, divisor, scale=128 * GLASS_LEVEL, dtype=cv2.CV_8U))
+        levelled = Levelled(pixels, gain=GLASS_LEVEL / light[..., 1])
     if circle is None:
-        return Levelled(pixels)
+        return levelled
     ring = _outside(pixels.shape, circle, 1 / scale)
-    return Levelled(np.where(ring[..., None], np.uint8(GLASS_LEVEL), pixels), ring)
+    return Levelled(np.where(ring[..., None], np.uint8(GLASS_LEVEL), pixels), ring, levelled.gain)
 
 
 def _field_of_view(small: Rgb) -> tuple[float, float, float] | None:
@@ -95,7 +102,8 @@ def _light(small: Rgb, field: Mask | None) -> NDArray | None:
     colours = np.log(np.take_along_axis(blocks, lightest, axis=1).mean(axis=1) + 1)
     red, green, blue = colours.T
     is_seen = green > 0
-    may_be_glass = (green > (red + blue) / 2 - MAX_STAIN) & (
+    is_flat = green - np.log(blocks[..., 1].min(axis=1) + 1.0) < MAX_FLAT_RANGE
+    may_be_glass = ((red + blue) / 2 - green < np.where(is_flat, MAX_TINT, MAX_STAIN)) & (
         green > green.max() + np.log(DIMMEST_GLASS_SHARE)
     )
     y, x = ((np.indices((rows, columns)).reshape(2, -1).T + 0.5) / (rows, columns) * 2 - 1).T

@@ -20,6 +20,9 @@ MIN_FOAM_SHARE = 0.02
 # 0.38 in a close-up and over 0.6 in the overview of a whole slide. These sizes go with it.
 GRAIN = (0.42, 0.52, 0.62)
 GRAIN_RADIUS_PX = (45, 14, 4)
+# A soft photograph has a close-up's grain. But a section that is whole is seldom smaller than this.
+SMALL_SECTION_UM = 3000
+MAX_WHOLE_EDGE_SHARE = 0.05
 
 
 def cell_radius_px(marked: Mask, absorbed: NDArray, stained: Mask, mpp: float | None) -> float:
@@ -32,7 +35,11 @@ def cell_radius_px(marked: Mask, absorbed: NDArray, stained: Mask, mpp: float | 
         return measured_px
     if mpp is not None:
         return max(TYPICAL_RADIUS_UM / mpp, MIN_RADIUS_PX)
-    return float(np.interp(_grain(absorbed, stained), GRAIN, GRAIN_RADIUS_PX))
+    radius_px = float(np.interp(_grain(absorbed, stained), GRAIN, GRAIN_RADIUS_PX))
+    if np.concatenate([*stained[[0, -1]], *stained.T[[0, -1]]]).mean() > MAX_WHOLE_EDGE_SHARE:
+        return radius_px
+    side_px = np.count_nonzero(stained) ** 0.5
+    return min(radius_px, max(side_px * TYPICAL_RADIUS_UM / SMALL_SECTION_UM, GRAIN_RADIUS_PX[-1]))
 
 
 def _foam_radius_px(marked: Mask, lowest_px: float, highest_px: float) -> float | None:

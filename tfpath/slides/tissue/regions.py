@@ -54,20 +54,22 @@ MIN_MEMBRANE_SHARE = 0.02
 UNRESOLVED_RADIUS_PX = 4
 
 
-def classify(overview: Patch, mpp: float | None) -> Classified:
-    """Sort an overview's pixels. `mpp`, the overview's own, only bounds the size of fat cells."""
+def classify(overview: Patch, mpp: float | None, noise_gain: NDArray) -> Classified:
+    """Sort an overview's pixels. `mpp`, the overview's own, only bounds the size of fat cells.
+
+    `noise_gain` is a coarse map of how much each part was brightened.
+    """
     padding = unscanned(overview.pixels)
+    unseen = padding if overview.damaged is None else padding | overview.damaged
     balanced = against_glass(overview.pixels)
     balanced[padding] = WHITE
     ink = find_ink(balanced)
     red, absorbed, blue = cv2.split(cv2.bitwise_not(balanced))
     stained = (absorbed > _stain_threshold(absorbed, ink)) & ~ink
-    marked = stained | (_ridges(absorbed, stained) & ~grow(ink, RINGING_PX))
+    marked = stained | (_ridges(absorbed, stained | unseen, noise_gain) & ~grow(ink, RINGING_PX))
     radius_px = cell_radius_px(marked, absorbed, stained, mpp)
 
-    measurable = (
-        ~(ink | padding) if overview.damaged is None else ~(ink | padding | overview.damaged)
-    )
+    measurable = ~(ink | unseen)
     enclosed = _enclose(marked, radius_px) & measurable
     clear = _mostly_clear(stained, enclosed, radius_px)
     fat = _with_membranes(keep_wide(clear, NARROWEST_FAT * radius_px), marked, stained, radius_px)
@@ -77,7 +79,8 @@ def classify(overview: Patch, mpp: float | None) -> Classified:
     if radius_px <= UNRESOLVED_RADIUS_PX:
         fat |= fill_narrow(fat, WIDEST_TEAR * radius_px) & ~tissue & measurable
     fat |= _tears(tissue | fat | ~measurable, fat, radius_px)
-    has_stain_colour = marked & (cv2.subtract(absorbed, cv2.min(red, blue)) > 2 + absorbed // 6)
+    least_colour = round(2 * noise_gain.max()) + absorbed // 6
+    has_stain_colour = marked & (cv2.subtract(absorbed, cv2.min(red, blue)) > least_colour)
     return Classified(fat, tissue & ~fat, ink, has_stain_colour, radius_px)
 
 
@@ -88,13 +91,16 @@ def _stain_threshold(absorbed: NDArray, ink: Mask) -> int:
     return int(np.clip(STAIN_SHARE * typical, FAINTEST_STAIN, STRONG_STAIN))
 
 
-def _ridges(absorbed: NDArray, stained: Mask) -> Mask:
+def _ridges(absorbed: NDArray, covered: Mask, noise_gain: NDArray) -> Mask:
     """Find thin lines that are darker than both their sides, by more than the noise."""
     ridges = cv2.morphologyEx(absorbed, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
-    background = cv2.blur(ridges, (15, 15))[::8, ::8][~stained[::8, ::8]]
+    background = cv2.blur(ridges, (15, 15))[::8, ::8]
+    background = (background / cv2.resize(noise_gain, background.shape[::-1]))[~covered[::8, ::8]]
     noise = np.percentile(background, 10) if background.size else 0
     ringing = cv2.dilate(absorbed, np.ones((13, 13), np.uint8)) // 14
-    return cv2.subtract(ridges, ringing) > int(FAINTEST_MEMBRANE + NOISE_MARGIN * noise)
+    before_gain = FAINTEST_MEMBRANE / noise_gain.min() + NOISE_MARGIN * noise
+    limits = np.minimum(before_gain * noise_gain, WHITE)
+    return cv2.subtract(ridges, ringing) > cv2.resize(limits.astype(np.uint8), ridges.shape[::-1])
 
 
 def _enclose(marked: Mask, radius_px: float) -> Mask:

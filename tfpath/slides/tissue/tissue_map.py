@@ -65,7 +65,7 @@ class TissueMap:
 def map_tissue(slide: Slide, *, workers: int | None = None) -> TissueMap:
     """Find the tissue on a slide. Needs neither a model nor a resolution."""
     overview = read_overview(slide, workers=workers)
-    pixels, ring = as_scanned(slide, overview.pixels)
+    pixels, ring, gain = as_scanned(slide, overview.pixels)
     check_brightfield(slide, pixels)
     height_px, width_px = overview.pixels.shape[:2]
     # Pyramid levels round their sides, so the scale comes from the whole frame.
@@ -73,7 +73,9 @@ def map_tissue(slide: Slide, *, workers: int | None = None) -> TissueMap:
     mpp = None if slide.mpp is None else slide.mpp * downsample
     pixel_mm2 = None if mpp is None else mpp**2 / UM2_PER_MM2
     unreadable = [mask for mask in (overview.damaged, ring) if mask is not None]
-    classified = classify(Patch(pixels, np.any(unreadable, axis=0) if unreadable else None), mpp)
+    classified = classify(
+        Patch(pixels, np.any(unreadable, axis=0) if unreadable else None), mpp, gain
+    )
     sections, section_count = _number_sections(classified)
     regions = (sections > 0).view(np.uint8) * (
         Region.FIBROGLANDULAR.value - classified.fat.view(np.uint8)

@@ -13,13 +13,16 @@ from tfpath.slides.tissue.masks import grow, rescale, shrink
 MIN_CUT_LENGTH = 0.1
 EDGE_PX = 2
 SHARPNESS_SIDE_PX = 1000
-MIN_SHARPNESS = 0.33
+# A part of a section is a close-up, which is smoother even when it is sharp.
+MIN_SHARPNESS, MIN_CLOSE_UP_SHARPNESS = 0.41, 0.32
 
 
 def doubts(tissue: TissueMap) -> list[str]:
+    is_cut = _is_cut(tissue)
+    least = MIN_CLOSE_UP_SHARPNESS if is_cut else MIN_SHARPNESS
     reasons = {
-        "the frame cuts the section, so only part of it was measured": _is_cut(tissue),
-        "the picture is blurred, which hides the fat": sharpness(tissue) < MIN_SHARPNESS,
+        "the frame cuts the section, so only part of it was measured": is_cut,
+        "the picture is blurred, which hides the fat": sharpness(tissue) < least,
     }
     return [reason for reason, holds in reasons.items() if holds]
 
