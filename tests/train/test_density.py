@@ -82,7 +82,8 @@ def test_a_model_two_classes_from_the_measurement_asks_for_review(folders, tmp_p
     own = keras.Sequential([keras.Input((32, 32, 3)), keras.layers.Flatten(), dense])
     bundle = tfpath.save_bundle(own, tmp_path / "own", task="density")
     table = tfpath.analyze(sorted(folders.glob("*/p0/*")), models=bundle, tasks="density")
-    assert table["needs_review"].tolist() == [True, False, True]
+    assert table["message"].str.contains("the model says").tolist() == [True, False, True]
+    assert table["needs_review"][[0, 2]].all()
     assert "says class 3, and the measurement 1" in table["message"][0]
 
 

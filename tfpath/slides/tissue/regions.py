@@ -36,8 +36,9 @@ class Classified(NamedTuple):
 # In grey levels of green absorbed. Stain counts from a share of what this slide's tissue absorbs.
 FAINTEST_STAIN, STRONG_STAIN = 16, 40
 STAIN_SHARE = 0.3
-FAINTEST_MEMBRANE = 3
-NOISE_MARGIN = 3.0
+FAINTEST_MEMBRANE, FAINTEST_SMOOTHED = 3, 1
+NOISE_MARGIN, GRAIN_MARGIN = 3.0, 1.15
+VISIBLE_GRAIN = 1.2
 # JPEG draws faint ripples this far from every strong edge.
 RINGING_PX = 3
 # In cell radii.
@@ -66,7 +67,9 @@ def classify(overview: Patch, mpp: float | None, noise_gain: NDArray) -> Classif
     ink = find_ink(balanced)
     red, absorbed, blue = cv2.split(cv2.bitwise_not(balanced))
     stained = (absorbed > _stain_threshold(absorbed, ink)) & ~ink
-    marked = stained | (_ridges(absorbed, stained | unseen, noise_gain) & ~grow(ink, RINGING_PX))
+    green = cv2.extractChannel(overview.pixels, 1)
+    ridges = _ridges(absorbed, green, stained | unseen, noise_gain)
+    marked = stained | (ridges & ~grow(ink, RINGING_PX))
     radius_px = cell_radius_px(marked, absorbed, stained, mpp)
 
     measurable = ~(ink | unseen)
@@ -91,16 +94,27 @@ def _stain_threshold(absorbed: NDArray, ink: Mask) -> int:
     return int(np.clip(STAIN_SHARE * typical, FAINTEST_STAIN, STRONG_STAIN))
 
 
-def _ridges(absorbed: NDArray, covered: Mask, noise_gain: NDArray) -> Mask:
+def _ridges(absorbed: NDArray, green: NDArray, covered: Mask, noise_gain: NDArray) -> Mask:
     """Find thin lines that are darker than both their sides, by more than the noise."""
+
+    def where_quiet(values: NDArray) -> float:
+        means = cv2.blur(values, (15, 15))[::8, ::8]
+        clear = (means / cv2.resize(noise_gain, means.shape[::-1]))[~covered[::8, ::8]]
+        return float(np.percentile(clear, 10)) if clear.size else 0
+
+    # Balancing clips half of a camera's grain, so that is measured on the picture as it came.
+    grain = where_quiet(cv2.absdiff(green, cv2.blur(green, (5, 5))))
+    if is_grainy := grain * noise_gain.max() > VISIBLE_GRAIN:
+        absorbed = cv2.GaussianBlur(absorbed, (3, 3), 0)  # This dims grain more than a line.
     ridges = cv2.morphologyEx(absorbed, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
-    background = cv2.blur(ridges, (15, 15))[::8, ::8]
-    background = (background / cv2.resize(noise_gain, background.shape[::-1]))[~covered[::8, ::8]]
-    noise = np.percentile(background, 10) if background.size else 0
+    before_gain = (
+        max(FAINTEST_SMOOTHED / noise_gain.min() + grain / 2, GRAIN_MARGIN * grain)
+        if is_grainy
+        else FAINTEST_MEMBRANE / noise_gain.min() + NOISE_MARGIN * where_quiet(ridges)
+    )
+    limits = np.minimum(before_gain * noise_gain, WHITE).astype(np.uint8)
     ringing = cv2.dilate(absorbed, np.ones((13, 13), np.uint8)) // 14
-    before_gain = FAINTEST_MEMBRANE / noise_gain.min() + NOISE_MARGIN * noise
-    limits = np.minimum(before_gain * noise_gain, WHITE)
-    return cv2.subtract(ridges, ringing) > cv2.resize(limits.astype(np.uint8), ridges.shape[::-1])
+    return cv2.subtract(ridges, ringing) > cv2.resize(limits, ridges.shape[::-1])
 
 
 def _enclose(marked: Mask, radius_px: float) -> Mask:

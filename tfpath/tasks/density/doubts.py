@@ -14,7 +14,7 @@ MIN_CUT_LENGTH = 0.1
 EDGE_PX = 2
 SHARPNESS_SIDE_PX = 1000
 # A part of a section is a close-up, which is smoother even when it is sharp.
-MIN_SHARPNESS, MIN_CLOSE_UP_SHARPNESS = 0.41, 0.32
+MIN_SHARPNESS, MIN_CLOSE_UP_SHARPNESS = 0.4, 0.32
 
 
 def doubts(tissue: TissueMap) -> list[str]:
