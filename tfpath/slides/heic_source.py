@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from tfpath.errors import SlideError
-from tfpath.slides.array_source import ArraySource
-from tfpath.slides.source import check_size, not_brightfield, to_rgb8
+from tfpath.slides.image_source import ImageSource
+from tfpath.slides.source import Patch, check_size, not_brightfield, to_rgb8
 
 HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypmsf1", b"ftyphevc")
 
 
-class HeicSource(ArraySource):
+class HeicSource(ImageSource):
     vendor, reader = "heic", "pillow-heif"
 
-    def __init__(self, path: Path) -> None:
+    def _describe(self, path: Path) -> tuple[int, int]:
         if find_spec("pillow_heif") is None:
             raise SlideError(
                 f"{path}: is a HEIC photograph, which needs the heic extra. In a clone of tfpath, "
@@ -27,4 +27,14 @@ class HeicSource(ArraySource):
         check_size(path, *image.size, tiled=False)
         if not image.mode.startswith("RGB"):
             raise not_brightfield(path, "a greyscale image")
-        super().__init__(to_rgb8(np.array(image)), None)
+        self.resolution = None
+        return image.size
+
+    def _decode(self, reduction: int) -> Patch:
+        import pillow_heif
+
+        try:
+            pixels = np.asarray(pillow_heif.open_heif(self._path))
+        except (ValueError, EOFError, RuntimeError):
+            raise SlideError(f"{self._path}: is truncated or corrupt. Copy it again.") from None
+        return Patch(to_rgb8(pixels)).reduced(reduction)

@@ -30,6 +30,11 @@ class ImageSource:
         self._path = path
         self._decode_lock = threading.Lock()
         self._decoded: tuple[int, Patch] | None = None
+        width_px, height_px = self._describe(path)
+        self.levels = [Level(width_px, height_px, 1, width_px, height_px)]
+
+    def _describe(self, path: Path) -> tuple[int, int]:
+        """Set the vendor and the resolution, and return the upright size."""
         with _read_header(path) as header:
             self.vendor = str(header.format).lower()
             width_px, height_px = header.size
@@ -43,7 +48,7 @@ class ImageSource:
             ):
                 width_px, height_px, x_dpi, y_dpi = height_px, width_px, y_dpi, x_dpi
         self.resolution = tag_resolution(float(x_dpi), float(y_dpi), UM_PER_INCH)
-        self.levels = [Level(width_px, height_px, 1, width_px, height_px)]
+        return width_px, height_px
 
     def read_chunk(self, level: int, column: int, row: int, reduction: int) -> Patch:
         # Threads that arrive together must not each decode a copy of the whole image.

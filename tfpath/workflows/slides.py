@@ -192,8 +192,6 @@ def run_tasks(
     patient: str | None = None,
     workers: int | None = None,
 ) -> DataFrame:
-    import pandas as pd
-
     check_mpp(mpp)
     inputs = find_inputs(slides, features=features)
     patients = {}
@@ -206,6 +204,8 @@ def run_tasks(
     folder = None if output is None else ResultsFolder(Path(output))
     run = Run(tasks, folder, mpp, worker_count(workers), patients, synthetic)
     results = [record.row() for record in run.over(inputs)]
+    import pandas as pd  # Only now, so that its memory is not added to the slides'.
+
     table = pd.DataFrame(results, columns=columns_of(results))
     # A failed slide leaves gaps, which would otherwise turn counts and classes into floats.
     counts = table.columns.intersection(["sections", "tiles", "density_class", "nuclei"])

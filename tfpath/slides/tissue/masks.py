@@ -70,7 +70,8 @@ class Pieces:
         return np.bincount(edges, minlength=self.count) > 0
 
     def select(self, chosen: Mask) -> Mask:
-        return np.concatenate([[False], chosen[1:]]).take(self.labels)
+        # `take` would first copy the labels into 64 bits.
+        return np.concatenate([[False], chosen[1:]])[self.labels]
 
 
 def rescale(values: NDArray, shape: tuple[int, ...]) -> NDArray:

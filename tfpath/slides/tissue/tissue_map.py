@@ -108,7 +108,7 @@ def _number_sections(classified: Classified) -> tuple[NDArray[np.int32], int]:
     count = int(np.count_nonzero(area_px))
     numbers = np.zeros(pieces.count, np.int32)
     numbers[np.argsort(-area_px, kind="stable")[:count]] = np.arange(1, count + 1)
-    return numbers.take(pieces.labels) * tissue, count
+    return numbers[pieces.labels] * tissue, count
 
 
 def check_brightfield(slide: Slide, pixels: Rgb) -> None:
