@@ -7,21 +7,26 @@ from tfpath.errors import BundleError, SlideError, TableError, TfpathError, Usag
 
 if TYPE_CHECKING:
     from tfpath.bundle import Bundle, load
+    from tfpath.slides.normalization import StainTarget
     from tfpath.slides.slide import Slide, open_slide
     from tfpath.slides.tissue import map_tissue
+    from tfpath.stats.cell_graphs import spatial_features
     from tfpath.workflows.annotations import read_nuclei, train_nuclei
     from tfpath.workflows.demonstration import demo
     from tfpath.workflows.density import train_density
     from tfpath.workflows.evaluation import evaluate
+    from tfpath.workflows.high_grade import train_spatial
     from tfpath.workflows.saving import save_bundle
-    from tfpath.workflows.slides import analyze, density, embed, grade, info, nuclei, tile
+    from tfpath.workflows.slides import analyze, density, embed, grade, info, nuclei, spatial, tile
     from tfpath.workflows.training import train_grade
+    from tfpath.workflows.tumor import train_tumor
 
 __all__ = [
     "Bundle",
     "BundleError",
     "Slide",
     "SlideError",
+    "StainTarget",
     "TableError",
     "TfpathError",
     "UsageError",
@@ -38,10 +43,14 @@ __all__ = [
     "open_slide",
     "read_nuclei",
     "save_bundle",
+    "spatial",
+    "spatial_features",
     "tile",
     "train_density",
     "train_grade",
     "train_nuclei",
+    "train_spatial",
+    "train_tumor",
 ]
 
 # Imported on first use, so that `import tfpath` and `tfpath --help` are instant.
@@ -54,7 +63,20 @@ _HOMES = {
     "workflows.evaluation": ("evaluate",),
     "workflows.saving": ("save_bundle",),
     "workflows.demonstration": ("demo",),
-    "workflows.slides": ("analyze", "density", "embed", "grade", "info", "nuclei", "tile"),
+    "workflows.slides": (
+        "analyze",
+        "density",
+        "embed",
+        "grade",
+        "info",
+        "nuclei",
+        "spatial",
+        "tile",
+    ),
+    "workflows.high_grade": ("train_spatial",),
+    "workflows.tumor": ("train_tumor",),
+    "slides.normalization": ("StainTarget",),
+    "stats.cell_graphs": ("spatial_features",),
     "workflows.training": ("train_grade",),
 }
 _KERAS_PACKAGES = ("data", "layers", "models")

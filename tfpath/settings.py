@@ -6,9 +6,11 @@ SLIDE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".heic", ".heif"),
 )
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".npy", ".npz", ".pt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".tsv.gz")
 # This hidden folder marks a results folder as tfpath's, and holds its bookkeeping.
 OUTPUT_MARKER = ".tfpath"
 RECORD_NAME = "result.json"
+NUCLEI_FILE = "nuclei.csv"
 
 DEFAULT_OUTPUT = "tfpath-results"
 DEFAULT_DEMO_OUTPUT = "tfpath-demo"
@@ -22,6 +24,8 @@ COMPONENT_SCORES = ("1", "2", "3")
 DENSITY_ARCHS = tuple(f"{kind}-{n}" for kind in ("mobilenet", "vit") for n in (1, 2, 3, 4))
 DEFAULT_DENSITY_ARCH = "mobilenet-1"
 SECTION_PX = 224
+TUMOR_ARCHS = ("mobilenet", "vgg19")
+CLASSIFIERS = ("lr", "knn", "svm", "rf", "xgboost", "nb")
 DEFAULT_NUCLEI_ARCH = "maskrcnn-edge"
 DEFAULT_NUCLEI_EPOCHS = 40
 DEFAULT_EVALUATION_OUTPUT = "tfpath-evaluation"

@@ -19,9 +19,9 @@ from tfpath.parallel import worker_count
 from tfpath.settings import DEFAULT_DENSITY_ARCH as ARCH
 from tfpath.settings import SECTION_PX
 from tfpath.stats.classification import score
+from tfpath.train.classifier import Part, fit_classifier
 from tfpath.train.cohort import PARTS
 from tfpath.train.density.features import FrozenBase
-from tfpath.train.density.fit import Fitter, Part
 from tfpath.train.density.settings import DensitySettings
 from tfpath.workflows.density import HELD_OUT_SHARE
 from tfpath.workflows.sections import find_labelled, read_sections
@@ -33,10 +33,8 @@ def held_out_f1(features: np.ndarray, labels: np.ndarray, splits: np.ndarray, wo
     train, val, test = (Part(features[splits == of], indices[splits == of]) for of in PARTS)
     keras.utils.set_random_seed(0)
     head = tfpath.models.build(ARCH, num_classes=len(classes), pretrained=False).get_layer("head")
-    settings = DensitySettings(passes=1)  # The rows are the eight passes.
-    fitter = Fitter(train, val, classes.tolist(), [ARCH], settings, work, 1)
-    schedule = settings.schedule(ARCH)
-    fitter.fit_layers(head, lambda rows, *_: train.images[rows], val.images, schedule, ARCH)
+    schedule = DensitySettings(passes=1).schedule(ARCH)  # The rows are the eight passes.
+    fit_classifier(head, lambda rows, *_: train.images[rows], train.labels, val, schedule, work)
     return score(test.labels, head(test.images).numpy(), classes.tolist())["f1"]
 
 

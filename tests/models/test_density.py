@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from tfpath import models
 from tfpath.bundle.runtime import LiteModel
-from tfpath.convert.density import export_density
 from tfpath.convert.export import count_parameters
+from tfpath.convert.pictures import export_pictures
 from tfpath.models.density import HEADS, output_layer
 
 # Trainable and total, as the paper gives them.
@@ -37,7 +37,7 @@ def test_it_has_the_papers_size_trains_reloads_and_exports(arch, tmp_path):
     model.fit(IMAGES, np.array([0, 4]), verbose=0)
     assert not np.array_equal(output_layer(model).kernel, before)
 
-    export_density(model, explain := models.explainer(model), IMAGES[:1], tmp_path)
+    export_pictures(model, explain := models.explainer(model), IMAGES[:1], tmp_path)
     image, lite = IMAGES[1:], LiteModel(tmp_path / "model.tflite")
     for answer in (keras.saving.load_model(tmp_path / "model.keras")(image), model(image)):
         np.testing.assert_allclose(lite(images=image)["probabilities"], answer, atol=1e-4)

@@ -7,18 +7,23 @@ from pathlib import Path
 
 import filelock
 
+from tfpath.batch.patients import patient_rows
 from tfpath.batch.record import FORMAT_VERSION, Record, columns_of
-from tfpath.cohort.tables import write_table
+from tfpath.cohort.tables import Cell, write_table
 from tfpath.errors import UsageError, validated
 from tfpath.files import write_text
 from tfpath.progress import listing
 from tfpath.report.content import Section
 from tfpath.report.pages import write_page, write_sections
 from tfpath.settings import OUTPUT_MARKER, RECORD_NAME
+from tfpath.tasks.spatial import task as spatial
 from tfpath.tasks.tissue import THUMBNAIL_FILE
 
 TABLE_FILE = "results.csv"
+PATIENTS_FILE = "patients.csv"
+SPATIAL_FILE = spatial.TABLE_FILE
 COHORT_PAGE = "index.html"
+OWN_ENDS = (".h5", TABLE_FILE, PATIENTS_FILE, SPATIAL_FILE, COHORT_PAGE)
 STATUS_TITLES = {"ok": "Done", "no_tissue": "No tissue", "failed": "Failed"}
 NO_GRADE_MODEL = Section(
     title="Grade",
@@ -38,7 +43,7 @@ class ResultsFolder:
     def slide_folder(self, slide: str) -> Path:
         """Return a folder inside this one, whatever the slide is called."""
         name = slide.replace("/", "%2F").replace("\\", "%5C").replace(":", "%3A")
-        clashes = name.startswith(".") or name.lower().endswith((".h5", TABLE_FILE, COHORT_PAGE))
+        clashes = name.startswith(".") or name.lower().endswith(OWN_ENDS)
         return self.path / (f"%{name}%" if clashes else name)
 
     @contextmanager
@@ -99,6 +104,10 @@ class ResultsFolder:
         rows = [record.row() for record in records]
         columns = columns_of(rows)
         write_table(self.path / TABLE_FILE, rows, columns)
+        for name, make in {PATIENTS_FILE: patient_rows, SPATIAL_FILE: section_rows}.items():
+            if (self._claims / name).exists():
+                table = make(records)
+                write_table(self.path / name, table, list({c: None for row in table for c in row}))
         slides = [
             {
                 "row": row,
@@ -121,6 +130,15 @@ class ResultsFolder:
             slides=slides,
             synthetic=any(record.synthetic for record in records),
         )
+
+
+def section_rows(records: Sequence[Record]) -> list[dict[str, Cell]]:
+    return [
+        {"slide": record.slide} | ({"patient": record.patient} if record.patient else {}) | row
+        for record in records
+        if (task := record.tasks.get(spatial.SpatialTask.name)) and task.key
+        for row in spatial.table_rows(record.slide, task.facts)
+    ]
 
 
 def _read_record(path: Path) -> Record:

@@ -6,14 +6,15 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfpath.batch.folder import ResultsFolder
+from tfpath.batch.folder import PATIENTS_FILE, SPATIAL_FILE, ResultsFolder
 from tfpath.batch.record import UNFINISHED, Record, Status, TaskRecord
-from tfpath.cohort.features import BagFile
+from tfpath.cohort.centroids import CentroidFile
 from tfpath.errors import SlideError, UsageError
 from tfpath.files import fingerprint
 from tfpath.progress import progress_bar, say
 from tfpath.tasks.embed import EmbedTask, feature_path
 from tfpath.tasks.job import Input, Job, Task, input_name
+from tfpath.tasks.spatial import SpatialTask
 from tfpath.tasks.tissue import TissueTask
 
 # These would fail every later slide too.
@@ -63,7 +64,12 @@ class Run:
                     )
         entries = [folder.slide_folder(input_name(source)) for source in inputs]
         embeds = any(isinstance(task, EmbedTask) for task in self.tasks)
-        return entries + [feature_path(entry) for entry in entries if embeds]
+        entries += [feature_path(entry) for entry in entries if embeds]
+        wanted = {
+            SPATIAL_FILE: any(isinstance(task, SpatialTask) for task in self.tasks),
+            PATIENTS_FILE: bool(self.patients),
+        }
+        return entries + [folder.path / name for name, is_wanted in wanted.items() if is_wanted]
 
     def _one(self, source: Input) -> Record:
         name = input_name(source)
@@ -87,7 +93,7 @@ class Run:
         return record
 
     def _run_tasks(self, job: Job, record: Record) -> Status:
-        if not isinstance(job.source, BagFile):
+        if isinstance(job.source, Path):
             if record.fingerprint not in (None, job.fingerprint):
                 record.tasks.clear()
             record.source, record.fingerprint = str(job.path.absolute()), job.fingerprint
@@ -95,14 +101,15 @@ class Run:
             if not record.tasks[TissueTask.name].values["sections"]:
                 record.tasks = {TissueTask.name: record.tasks[TissueTask.name]}
                 return "no_tissue"
-        done = 0
         for task in self.tasks:
+            if isinstance(job.source, CentroidFile) and not isinstance(task, SpatialTask):
+                continue  # The table stands for what the earlier tasks would find.
             try:
                 self._ensure(task, job, record)
-                done += 1
+                job.outcomes[task.name] = record.tasks[task.name]
             except SlideError as error:
                 record.tasks[task.name] = TaskRecord(notes=[f"{task.name}: {error}"])
-        return "ok" if done or not self.tasks else "failed"
+        return "ok" if job.outcomes or not self.tasks else "failed"
 
     def _ensure(self, task: Task, job: Job, record: Record) -> None:
         """Run a task, unless its stored result is from this very slide, settings and model."""

@@ -55,12 +55,13 @@ class Bundle:
 
 
 def load(path: PathLike | Bundle) -> Bundle:
-    """Open a bundle. It needs only `bundle.json` and its `.tflite` files."""
+    """Open a bundle. It needs only `bundle.json` and its `.tflite` or `.onnx` files."""
     if isinstance(path, Bundle):
         return path
     bundle = Bundle(Path(path), read_manifest(Path(path) / MANIFEST_FILE))
-    for name in sorted({MODEL_FILE, *bundle.manifest.sha256}):
-        if name.endswith(".tflite"):
+    needed = [f"{family}.onnx" for family in bundle.manifest.inputs] or [MODEL_FILE]
+    for name in sorted({*needed, *bundle.manifest.sha256}):
+        if name.endswith((".tflite", ".onnx")):
             bundle.checked(name)
     return bundle
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from tfpath.cohort.features import Origin
 from tfpath.settings import DEFAULT_TISSUE_FINDER
+from tfpath.slides.normalization import StainTarget
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "bundle.json"
@@ -35,17 +36,18 @@ class Manifest(BaseModel):
     """
 
     format_version: int = FORMAT_VERSION
-    task: Literal["encoder", "grade", "density", "nuclei"]
+    task: Literal["encoder", "grade", "density", "nuclei", "tumor", "spatial"]
     arch: str
     target: str | None = None
     classes: list[str] = []
     components: list[str] = []
+    inputs: dict[str, list[str]] = {}
     parameters: Parameters
     feature_dim: int = Field(default=0, ge=0)
     tile_size: int | None = None
     margin_px: int | None = Field(default=None, ge=0)
     mpp: float | None = None
-    stain: None = None
+    stain: StainTarget | None = None
     tissue_finder: str = DEFAULT_TISSUE_FINDER
     encoder: EncoderId | None = None
     stated_origins: dict[str, str] = {}
@@ -96,6 +98,12 @@ class Manifest(BaseModel):
             raise ValueError("a grade model needs a target and at least two classes")
         if self.task == "density" and not (self.tile_size and len(self.classes) > 1):
             raise ValueError("a density model needs a picture size and at least two classes")
+        if self.task == "tumor" and not (self.tile_size and self.mpp):
+            raise ValueError("a tumour model needs a tile size and a resolution")
+        if self.task == "spatial" and not (
+            self.target and {"spatial"} <= self.inputs.keys() <= {"spatial", "clinical"}
+        ):
+            raise ValueError("a spatial model needs a target, and the names of its inputs")
         if self.task == "encoder" and self.encoder is None:
             raise ValueError("an encoder needs a name and a hash")
         if self.task == "nuclei" and not (

@@ -14,10 +14,13 @@ from tfpath.cli import train
 from tfpath.cli.options import (
     Classes,
     Labels,
+    Malignant,
     Mpp,
+    NucleiModels,
     Output,
     OwnEncoder,
     Patient,
+    Positive,
     Slides,
     TileMpp,
     TileSize,
@@ -25,7 +28,7 @@ from tfpath.cli.options import (
     Where,
     Workers,
 )
-from tfpath.cli.printing import finish, print_class_scores, print_fields, print_nuclei_scores
+from tfpath.cli.printing import finish, print_fields, print_scores
 
 RESULTS = Path(settings.DEFAULT_OUTPUT)
 
@@ -67,8 +70,10 @@ def analyze(
         list[str] | None, Option(metavar="BUNDLE", help="A trained model; may be repeated.")
     ] = None,
     tasks: Annotated[
-        list[str] | None, Option(help="Only these, from tissue, density, nuclei and grade.")
+        list[str] | None,
+        Option(help="Only some of tissue, density, tumor, nuclei, spatial and grade."),
     ] = None,
+    malignant: Malignant = None,
     encoder: OwnEncoder = None,
     mpp: Mpp = None,
     labels: Labels = None,
@@ -80,6 +85,7 @@ def analyze(
         slides,
         models=model or (),
         tasks=tasks,
+        malignant=malignant,
         encoder=encoder,
         output=output,
         mpp=mpp,
@@ -222,9 +228,7 @@ def grade(
 def nuclei(
     slides: Slides,
     output: Output = RESULTS,
-    model: Annotated[
-        str, Option(metavar="BUNDLE", help="A bundle from `tfpath train nuclei`.")
-    ] = settings.STARTER,
+    model: NucleiModels = None,
     masks: Annotated[bool, Option("--masks", help="Write a label image too.")] = False,
     mpp: Mpp = None,
     labels: Labels = None,
@@ -234,7 +238,7 @@ def nuclei(
     """Find the nuclei in the tissue, and write them as a table and as QuPath outlines."""
     results = tfpath.nuclei(
         slides,
-        model=model,
+        model=model or (),
         masks=masks,
         output=output,
         mpp=mpp,
@@ -245,11 +249,40 @@ def nuclei(
     finish(results, output)
 
 
+@app.command(epilog="Example: tfpath spatial slides/ --model tumor-model -o results")
+def spatial(
+    slides: Annotated[
+        list[Path], Argument(metavar="SLIDE|TABLE...", help="Slides, or tables with x_px and y_px.")
+    ],
+    output: Output = RESULTS,
+    model: NucleiModels = None,
+    malignant: Malignant = None,
+    every: Annotated[bool, Option("--all", help="60 features, for the paper's 52.")] = False,
+    mpp: Mpp = None,
+    labels: Labels = None,
+    patient: Patient = None,
+    workers: Workers = None,
+) -> None:
+    """Describe how each section's nuclei are arranged, in spatial.csv."""
+    results = tfpath.spatial(
+        slides,
+        models=model or (),
+        malignant=malignant,
+        all_features=every,
+        output=output,
+        mpp=mpp,
+        labels=labels,
+        patient=patient,
+        workers=workers,
+    )
+    finish(results.filter(["slide", "status", "message", "section", "tbr", "nuclei_count"]), output)
+
+
 @app.command(epilog="Example: tfpath evaluate grade-model slides/ --labels grades.csv -o scores")
 def evaluate(
     model: Annotated[str, Argument(metavar="BUNDLE", help="A bundle, or 'starter'.")],
     data: Annotated[
-        list[Path], Argument(metavar="DATA...", help="Slides, feature files or annotated images.")
+        list[Path], Argument(metavar="DATA...", help="Data such as the model was trained on.")
     ],
     output: Output = Path(settings.DEFAULT_EVALUATION_OUTPUT),
     target: Annotated[
@@ -258,12 +291,13 @@ def evaluate(
     where: Where = None,
     encoder: OwnEncoder = None,
     classes: Classes = "",
+    positive: Positive = None,
     mpp: Mpp = None,
     labels: Labels = None,
     patient: Patient = None,
     workers: Workers = None,
 ) -> None:
-    """Score a model on labelled slides, or a nuclei model on annotated images."""
+    """Score a model on a labelled cohort that it has not seen."""
     metrics = tfpath.evaluate(
         model,
         data,
@@ -272,11 +306,12 @@ def evaluate(
         where=where or (),
         encoder=encoder,
         classes=classes,
+        positive=positive,
         mpp=mpp,
         labels=labels,
         patient=patient,
         workers=workers,
     )
-    (print_nuclei_scores if "aji" in metrics else print_class_scores)("scores", metrics)
+    print_scores("scores", metrics)
     print(f"Report: {output / 'report.html'}", file=sys.stderr)
     raise typer.Exit(int(bool(metrics.get("failed_slides"))))

@@ -40,3 +40,14 @@ FINDER_HELP = "tfpath, or CLAM's with a preset: clam, clam-tcga or clam-biopsy."
 TissueFinder = Annotated[str, Option(metavar="NAME", help=FINDER_HELP)]
 TileSize = Annotated[int, Option(help="A tile's side, in pixels.")]
 TileMpp = Annotated[float, Option(help="Microns per pixel of a tile.")]
+NucleiModels = Annotated[
+    list[str] | None,
+    Option(metavar="BUNDLE", help="A nuclei model, in place of the starter; and a tumour model."),
+]
+Malignant = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The nuclei that spatial features use, or 'all'."),
+]
+Positive = Annotated[
+    str | None, Option(metavar="CLASS", help="The class to predict, against all the others.")
+]

@@ -34,7 +34,20 @@ def print_fields(fields: dict[str, Any], indent: str = "") -> None:
                 print(f"{indent}{name}: {'none' if value is None else value}")
 
 
-def print_nuclei_scores(title: str, metrics: dict[str, Any]) -> None:
+def print_scores(title: str, metrics: dict[str, Any]) -> None:
+    if "aji" in metrics:
+        _print_nuclei_scores(title, metrics)
+    elif "dor" in metrics:
+        from tfpath.tasks.spatial.scoring import stated
+
+        names = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
+        scores = ", ".join(f"{name} {stated(metrics, key)}" for key, name in names.items())
+        print(f"{title}: {scores} on {metrics['patients']:,} patients")
+    else:
+        _print_class_scores(title, metrics)
+
+
+def _print_nuclei_scores(title: str, metrics: dict[str, Any]) -> None:
     from tfpath.report.content import decimal
 
     names = {"aji": "AJI", "pq": "PQ", "map": "mAP", "f1_0.5": "F1 at IoU 0.5"}
@@ -42,15 +55,16 @@ def print_nuclei_scores(title: str, metrics: dict[str, Any]) -> None:
     print(f"{title}: {scores} on {metrics['images']:,} images")
 
 
-def print_class_scores(title: str, metrics: dict[str, Any]) -> None:
+def _print_class_scores(title: str, metrics: dict[str, Any]) -> None:
     from tfpath.report.scores import stated
 
     names = {"auc": "AUC", "f1": "F1", "weighted_kappa": "weighted κ", "coverage": "coverage"}
+    unit = "tiles" if "tumor" in metrics["auc_per_class"] else "slides"
     names["within_one"] = "within one class"
     scores = ", ".join(
         f"{of} {stated(metrics, key)}" for key, of in names.items() if key in metrics
     )
-    print(f"{title}: {scores} on {metrics['slides']:,} slides")
+    print(f"{title}: {scores} on {metrics['slides']:,} {unit}")
 
 
 def print_comparison(rows: list[dict[str, Any]]) -> None:

@@ -14,13 +14,15 @@ from tfpath.cli.options import (
     Annotations,
     Classes,
     Config,
+    Labels,
     Mpp,
     Patient,
+    Positive,
     Seed,
     Where,
     Workers,
 )
-from tfpath.cli.printing import print_class_scores, print_comparison, print_nuclei_scores
+from tfpath.cli.printing import print_comparison, print_scores
 
 NewBundle = Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="A new folder.")]
 Init = Annotated[Path | None, Option(metavar="BUNDLE", help="Start from this model.")]
@@ -198,15 +200,113 @@ def nuclei(
         config=config,
         mpp=mpp,
     )
-    for part, metrics in bundle.manifest.metrics.items():
-        print_nuclei_scores(part, metrics)
-    print(f"Report: {output / 'report.html'}", file=sys.stderr)
+    _finish(bundle)
+
+
+@app.command(epilog="Example: tfpath train tumor tiles/ --mpp 0.5 -o tumor-model")
+def tumor(
+    data: Annotated[
+        list[Path],
+        Argument(metavar="DATA...", help="A folder or zip of tiles per class, or outlined slides."),
+    ],
+    output: NewBundle,
+    labels: Labels = None,
+    patient: Patient = None,
+    positive: Positive = None,
+    arch: Annotated[
+        str | None, Option(help="mobilenet or vgg19.", show_default="mobilenet")
+    ] = None,
+    stain: Annotated[
+        str | None, Option(help="macenko, reinhard or none.", show_default="macenko")
+    ] = None,
+    stain_target: Annotated[
+        Path | None, Option(metavar="IMAGE", help="The look to normalise to.")
+    ] = None,
+    tile_size: Annotated[int | None, Option(help="A tile's side, in pixels.")] = None,
+    tile_mpp: Annotated[float | None, Option(help="Microns per pixel of a tile.")] = None,
+    init: Annotated[
+        Path | None, Option(metavar="BUNDLE", help="Start from a bundle, or from VGG19's .h5 file.")
+    ] = None,
+    epochs: Annotated[int | None, Option(help="At most.", show_default="16; VGG19 50")] = None,
+    seed: Seed = None,
+    config: Config = None,
+    mpp: Mpp = None,
+    workers: Workers = None,
+) -> None:
+    """Train a network that finds the tumour bed, and write it as a bundle."""
+    bundle = tfpath.train_tumor(
+        data,
+        output=output,
+        labels=labels,
+        patient=patient,
+        positive=positive,
+        arch=arch,
+        stain=stain,
+        stain_target=stain_target,
+        tile_size=tile_size,
+        tile_mpp=tile_mpp,
+        init=init,
+        epochs=epochs,
+        seed=seed,
+        config=config,
+        mpp=mpp,
+        workers=workers,
+    )
+    _finish(bundle)
+
+
+@app.command(epilog="Example: tfpath train spatial spatial.csv --labels grades.csv -o high-grade")
+def spatial(
+    data: Annotated[Path, Argument(metavar="TABLE", help="spatial.csv, or any numeric features.")],
+    output: NewBundle,
+    labels: Annotated[
+        Path | None, Option(metavar="TABLE", help="Classes and clinical values, if they are apart.")
+    ] = None,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")] = "grade",
+    positive: Positive = None,
+    clinical: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A patient's value; may be repeated.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="No feature; may be repeated.")
+    ] = None,
+    patient: Patient = None,
+    where: Where = None,
+    arch: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help=f"Only some of {', '.join(settings.CLASSIFIERS)}."),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Of the search.", show_default="5")
+    ] = None,
+    seed: Seed = None,
+    config: Config = None,
+    workers: Workers = None,
+) -> None:
+    """Train an ensemble on spatial features and clinical values, and write it as a bundle."""
+    bundle = tfpath.train_spatial(
+        data,
+        output=output,
+        labels=labels,
+        target=target,
+        positive=positive,
+        clinical=clinical or (),
+        exclude=exclude or (),
+        patient=patient,
+        where=where or (),
+        arch=arch,
+        folds=folds,
+        seed=seed,
+        config=config,
+        workers=workers,
+    )
+    _finish(bundle)
 
 
 def _finish(bundle: tfpath.Bundle) -> None:
     if compared := bundle.manifest.training.get("comparison"):
         print_comparison(compared)
     for part, metrics in bundle.manifest.metrics.items():
-        print_class_scores(part, metrics)
+        print_scores(part, metrics)
     print(f"Report: {bundle.path / 'report.html'}", file=sys.stderr)
-    raise typer.Exit(int(bundle.manifest.data["failed_slides"] > 0))
+    raise typer.Exit(int(bundle.manifest.data.get("failed_slides", 0) > 0))

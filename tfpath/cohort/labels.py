@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
-from tfpath.cohort.tables import Table, header_key, read_table
+from tfpath.cohort.tables import MISSING, Table, header_key, read_table
 from tfpath.errors import TableError
 from tfpath.files import strip_suffix
 from tfpath.progress import say
@@ -21,18 +21,18 @@ COMPONENT_COLUMNS = {
     "mitosis": ("mitosis", "mitoses", "mitotic", "mitotic_count", "mitotic_rate"),
 }
 TCGA_PATIENT = re.compile(r"TCGA-\w{2}-\w{4}", re.IGNORECASE)
-MISSING = re.compile(
-    r"|#?n/?a|nan|null|unknown|missing|[-–—?.]|\[.*\]|not (available|reported)|(g|grade\s*)x",
-    re.IGNORECASE,
+TUMOR = re.compile(
+    r"tumou?r|malignan|neoplas|cancer|carcinoma|invasive|^(positive|pos|yes|1)$", re.I
 )
+NEGATED = re.compile(r"(?<![a-z])(non|not?(?![a-z])|free|negative)|^no|stroma|lymphocyte", re.I)
 GRADE = re.compile(r"(?:g|grade)?[\s_-]*(\d|i{1,3}|iv)", re.IGNORECASE)
 NUMBERED_CLASS = re.compile(r"(?:density|class|density[\s_-]*class)[\s_-]*(\d)", re.IGNORECASE)
 ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0+|(?:[.,]0+)?[eE]\+0+)")
 SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("train", "training", "use"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("test", "testing", "holdout"), "test"),
 }
 
 
@@ -49,6 +49,7 @@ class Labels:
     by_slide: dict[str, SlideLabel]
     rows_without_file: list[str]
     filtered_out: set[str]
+    table: Table
 
 
 def read_labels(
@@ -68,15 +69,7 @@ def read_labels(
     ids = table.values(str(table.find(SLIDE_COLUMNS, "the slide")))
     if not ids:
         raise TableError(f"{path}: has a header, but no rows.")
-    known = {comparable(name): name for name in slides}
-    names = [
-        known.get(comparable(id_)) or known.get(comparable(_without_suffix(id_))) for id_ in ids
-    ]
-    if not any(names):
-        raise TableError(
-            f"{path}: none of its slides, such as '{ids[0]}', matches a file, such as "
-            f"'{next(iter(slides))}'. A slide's id is its file name, with or without the suffix."
-        )
+    names = match_slides(table, slides)
     patients = _patients(
         table, [name or id_ for name, id_ in zip(names, ids, strict=True)], patient
     )
@@ -85,7 +78,7 @@ def read_labels(
 
     components = _components(table, target, names)
 
-    labels = Labels({}, [], set())
+    labels = Labels({}, [], set(), table)
     rows = map(SlideLabel, patients, classes, parts, components, strict=True)
     for id_, name, row, passes in zip(ids, names, rows, _passes(table, where), strict=True):
         if not passes:
@@ -97,9 +90,50 @@ def read_labels(
     return labels
 
 
+def match_slides(table: Table, slides: Collection[str]) -> list[str | None]:
+    """Return the slide that each row names, if any."""
+    ids = table.values(str(table.find(SLIDE_COLUMNS, "the slide")))
+    known = {comparable(name): name for name in slides}
+    names = [
+        known.get(comparable(id_)) or known.get(comparable(_without_suffix(id_))) for id_ in ids
+    ]
+    if not any(names):
+        raise TableError(
+            f"{table.path}: none of its slides, such as '{next(iter(ids), '')}', matches a file, "
+            f"such as '{next(iter(slides), '')}'. A slide's id is its file name, with or without "
+            "the suffix."
+        )
+    return names
+
+
+def row_patients(table: Table, chosen: str | None) -> list[str]:
+    """Return each row's patient, from a table that may have no slides."""
+    column = table.find(SLIDE_COLUMNS, "the slide")
+    slides = table.values(column) if column else [""] * len(table.rows)
+    return _patients(table, slides, chosen if column or chosen != "slide" else None)
+
+
+def row_labels(
+    table: Table, patient: str | None, target: str, where: Iterable[str]
+) -> tuple[list[str], list[SlideLabel | None]]:
+    """Return each row's slide, or else its patient; and its label, if it passes `where`."""
+    if not table.rows:
+        raise TableError(f"{table.path}: has a header, but no rows.")
+    patients, column = row_patients(table, patient), table.find(SLIDE_COLUMNS, "the slide")
+    rows = map(SlideLabel, patients, _classes(table, target), _splits(table), strict=True)
+    kept = [
+        row if passes else None for row, passes in zip(rows, _passes(table, where), strict=True)
+    ]
+    return table.values(column) if column else patients, kept
+
+
 def tcga_patient(slide: str) -> str | None:
     match = TCGA_PATIENT.match(slide)
     return match[0].upper() if match else None
+
+
+def names_tumor(name: str) -> bool:
+    return bool(TUMOR.search(name)) and not NEGATED.search(name)
 
 
 def class_order(label: str) -> tuple[float, str]:

@@ -60,11 +60,15 @@ def plan_trials(
 
 
 def split_by_patient(
-    slides: Mapping[str, SlideLabel], seed: int, held_out_share: float = HELD_OUT_SHARE
+    slides: Mapping[str, SlideLabel],
+    seed: int,
+    held_out_share: float = HELD_OUT_SHARE,
+    *,
+    validate: bool = True,
 ) -> dict[str, str]:
     """Give each slide `train`, `val` or `test`: within each class, or as the table says.
 
-    Validation patients are drawn from `train` if the table names none.
+    Validation patients are drawn from `train` if the table names none, unless `validate` is off.
     """
     if unnamed := [name for name, row in slides.items() if not row.patient]:
         raise TableError(f"The label table gives no patient for {listing(unnamed)}. Fill those in.")
@@ -74,6 +78,7 @@ def split_by_patient(
         if split_of
         else ["test", "val"]
     )
+    to_draw = [part for part in to_draw if validate or part != "val"]
     rng = np.random.default_rng(seed)
     free = {
         name: row for name, row in slides.items() if split_of.get(row.patient, "train") == "train"

@@ -1,13 +1,18 @@
 """Reading tables as people save them, and writing ones that spreadsheets keep as text."""
 
+import contextlib
 import csv
 import gzip
 import io
+import math
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tfpath.errors import TableError
 from tfpath.files import write_text
@@ -16,6 +21,11 @@ MAX_TITLE_ROWS = 50
 DIALECT_SAMPLE_LINES = 200
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe precedes it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
+MISSING = re.compile(
+    r"|#?n/?a|nan|null|unknown|missing|[-–—?.]|\[.*\]|not (available|reported)|(g|grade\s*)x",
+    re.IGNORECASE,
+)
+GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 type Cell = str | float | bool | None
 
@@ -50,6 +60,34 @@ class Table:
     def values(self, column: str) -> list[str]:
         index = self.header.index(column)
         return [row[index] if index < len(row) else "" for row in self.rows]
+
+    def numbers(self, column: str, words: Mapping[str, float] = {}) -> NDArray[np.float64]:
+        """Read a column of numbers, with NaN where one is missing. `words` stand for some."""
+        texts = self.values(column)
+        with contextlib.suppress(ValueError):
+            if not np.isinf(plain := np.array(texts, float)).any():
+                return plain
+        meanings = {text: number_in(text, words) for text in dict.fromkeys(texts)}
+        if odd := [text for text, value in meanings.items() if value is None]:
+            raise TableError(f"{self.path}: its column '{column}' holds '{odd[0]}', not a number.")
+        commas = [text for text in meanings if "," in text]
+        if commas and (all(map(GROUPED.fullmatch, commas)) or any("." in of for of in meanings)):
+            raise TableError(
+                f"{self.path}: in its column '{column}', the comma in '{commas[0]}' may mark "
+                "thousands or decimals. Save it with decimal points, and no other marks."
+            )
+        return np.array([meanings[text] for text in texts], float)
+
+
+def number_in(text: str, words: Mapping[str, float] = {}) -> float | None:
+    """Return NaN for a missing value, and None for text that is no number."""
+    if MISSING.fullmatch(text):
+        return math.nan
+    try:
+        value = float(text.removesuffix("%").replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return words.get(text.casefold())
+    return None if math.isinf(value) else value
 
 
 def header_key(name: str) -> str:

@@ -17,6 +17,7 @@ from tfpath.parallel import map_in_order, worker_count
 from tfpath.progress import listing, progress_bar
 from tfpath.settings import DEFAULT_TILE_MPP, DEFAULT_TILE_SIZE_PX
 from tfpath.slides.discovery import check_distinct, find_slides, slide_name
+from tfpath.slides.normalization import StainTarget
 from tfpath.slides.tiles import TileGrid, Tiling
 from tfpath.slides.tissue import METHOD_VERSION
 
@@ -43,6 +44,7 @@ def tiles(
     shuffle: bool = False,
     augment: bool = False,
     stain_jitter: float = 0.2,
+    stain: str | StainTarget | None = None,
     seed: int = 0,
     shard: tuple[int, int] = (0, 1),
     cache: PathLike | None = None,
@@ -54,11 +56,12 @@ def tiles(
     as `fit` takes them. `augment` adds flips, quarter turns and stain jitter. Every epoch differs,
     and the same `seed` gives the same epochs. `shard=(index, count)` keeps one of `count`
     disjoint parts. `cache` is a folder for TFRecord files, which later calls read in place of
-    the slides.
+    the slides. `stain` normalises each tile first: "macenko", "reinhard", or a `StainTarget`.
     """
     if not 0 <= shard[0] < shard[1]:
         raise UsageError(f"shard is {shard}, but must be (index, count) with 0 <= index < count.")
     tiling = Tiling.of(tile_size, tile_mpp)
+    target = StainTarget.of(stain) if isinstance(stain, str) else stain
     paths = find_slides(slides)
     names = list(map(slide_name, paths))
     check_distinct(zip(names, paths, strict=True))
@@ -89,6 +92,11 @@ def tiles(
 
     def finish(batch: tuple[Any, Any, Any], draw: Any) -> Any:
         images, coords, slide_indices = batch
+        if target:
+            normal = tf.numpy_function(
+                lambda of: np.stack(list(map(target.apply, of))), [images], tf.uint8
+            )
+            images = tf.ensure_shape(normal, images.shape)
         if augment:
             changed = tf.numpy_function(
                 augment_tiles, [images, tf.abs(draw), stain_jitter], tf.uint8

@@ -19,3 +19,14 @@ class FusedBatchNormalization(keras.layers.BatchNormalization):
         for moving, of_batch in ((self.moving_mean, mean), (self.moving_variance, variance)):
             moving.assign(self.momentum * moving.value + (1 - self.momentum) * of_batch)
         return outputs
+
+
+def with_fused_norms(model: keras.Model, momentum: float) -> keras.Model:
+    """Return a model that shares every layer but the batch norms, which start afresh."""
+
+    def fused(layer: keras.Layer) -> keras.Layer:
+        if not isinstance(layer, keras.layers.BatchNormalization):
+            return layer
+        return FusedBatchNormalization.from_config(layer.get_config() | {"momentum": momentum})
+
+    return keras.models.clone_model(model, None, fused)

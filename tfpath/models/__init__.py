@@ -10,7 +10,8 @@ from tfpath.models.density import build_density, explainer
 from tfpath.models.encoders import build_encoder
 from tfpath.models.maskrcnn import PRESETS, MaskRCNN, build_maskrcnn
 from tfpath.models.mil import ACMIL, CLAM, DSMIL, DTFD, MIL_MODELS, MilModel, TransMIL
-from tfpath.settings import DENSITY_ARCHS, ENCODER_REPOSITORIES
+from tfpath.models.tumor import build_tumor
+from tfpath.settings import DENSITY_ARCHS, ENCODER_REPOSITORIES, TUMOR_ARCHS
 
 __all__ = [
     "ACMIL",
@@ -36,7 +37,9 @@ def build(arch: str, **options: Any) -> keras.Model:
         return build_encoder(arch, **options)
     if arch in DENSITY_ARCHS:
         return build_density(arch, **options)
+    if arch in TUMOR_ARCHS:
+        return build_tumor(arch, **options)
     if arch in PRESETS:
         return build_maskrcnn(arch, **options)
-    names = ", ".join([*MIL_MODELS, *DENSITY_ARCHS, *ENCODER_REPOSITORIES, *PRESETS])
+    names = ", ".join([*MIL_MODELS, *DENSITY_ARCHS, *TUMOR_ARCHS, *ENCODER_REPOSITORIES, *PRESETS])
     raise UsageError(f"No model is called '{arch}'. Choose from {names}.")

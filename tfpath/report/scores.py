@@ -36,6 +36,7 @@ def score_section(
     classes: Sequence[str],
     title: str,
     use: str,
+    unit: str = "slides",
 ) -> Section:
     """`use` says what these slides were for."""
     by_class = Grid(
@@ -55,7 +56,7 @@ def score_section(
         title=title,
         answer=f"AUC {decimal(metrics['auc'])}, F1 {decimal(metrics['f1'])}",
         text=[
-            f"{metrics['slides']:,} slides of {metrics['patients']:,} patients, {use}. In "
+            f"{metrics['slides']:,} {unit} of {metrics['patients']:,} patients, {use}. In "
             "brackets are 95 % intervals, from resampling the patients."
         ],
         tables=[score_table("Scores", {title: metrics}), by_class],

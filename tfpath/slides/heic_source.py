@@ -35,6 +35,6 @@ class HeicSource(ImageSource):
 
         try:
             pixels = np.asarray(pillow_heif.open_heif(self._path))
-        except (ValueError, EOFError, RuntimeError):
+        except ValueError, EOFError, RuntimeError:
             raise SlideError(f"{self._path}: is truncated or corrupt. Copy it again.") from None
         return Patch(to_rgb8(pixels)).reduced(reduction)

@@ -81,8 +81,10 @@ def level0_sides_px(slide: Slide, side_px: int, mpp: float) -> tuple[int, int]:
     return width_px, height_px
 
 
-def plan_tiles(slide: Slide, tissue: TissueMap, tiling: Tiling) -> TileGrid:
-    """Keep the tiles that are at least half tissue and free of ink, or those that CLAM would."""
+def plan_tiles(
+    slide: Slide, tissue: TissueMap, tiling: Tiling, min_share: float = MIN_TISSUE_SHARE
+) -> TileGrid:
+    """Keep the tiles that are at least `min_share` tissue and free of ink, or CLAM's."""
     width_px, height_px = level0_sides_px(slide, tiling.tile_size, tiling.tile_mpp)
     if preset := PRESETS.get(tiling.tissue_finder):
         if not len(corners := clam_corners(slide, preset, width_px, height_px)):
@@ -97,7 +99,7 @@ def plan_tiles(slide: Slide, tissue: TissueMap, tiling: Tiling) -> TileGrid:
     share = covered_share(tissue.tissue, *edges)
     share[covered_share(tissue.regions == Region.INK, *edges) > MAX_INK_SHARE] = 0
     # A core thinner than a tile still gets its fullest tiles.
-    needed = MIN_TISSUE_SHARE if share.max() >= MIN_TISSUE_SHARE else 0.75 * share.max()
+    needed = min_share if share.max() >= min_share else 0.75 * share.max()
     rows, columns = np.nonzero((share >= needed) & (share > 1e-6))
     if tissue.section_count and not len(rows):
         raise SlideError(f"{slide.path}: its tissue is under ink, or too near the edge for a tile.")

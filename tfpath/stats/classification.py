@@ -14,7 +14,7 @@ RESAMPLES_AT_ONCE = 100
 def roc_auc(is_positive: NDArray[np.bool_], scores: NDArray) -> float | None:
     """Return the chance that a positive outscores a negative, with ties counting half."""
     with np.errstate(invalid="ignore"):
-        return _defined(_auc(is_positive, scores, np.ones((1, len(scores))))[0])
+        return _defined(weighted_auc(is_positive, scores, np.ones((1, len(scores))))[0])
 
 
 def roc_curve(is_positive: NDArray[np.bool_], scores: NDArray) -> tuple[NDArray, NDArray]:
@@ -99,7 +99,9 @@ def _statistics(
     ranks = np.array(list(map(int, classes)) if is_numbered else range(count))
     costs = np.subtract.outer(ranks, ranks) ** 2 * (is_numbered or count == 2)
     with np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore"):
-        aucs = np.stack([_auc(labels == i, probabilities[:, i], weights) for i in range(count)], 1)
+        aucs = np.stack(
+            [weighted_auc(labels == i, probabilities[:, i], weights) for i in range(count)], 1
+        )
         by_chance = (true * (1 - said) + said * (1 - true)).round(12)
         # A class that is present but never predicted has a precision of 0, as in scikit-learn.
         precisions = agreed / np.where((said == 0) & (true > 0), 1, said)
@@ -137,7 +139,7 @@ def _counts_by_score(is_positive: NDArray, scores: NDArray, weights: NDArray) ->
     ]
 
 
-def _auc(is_positive: NDArray, scores: NDArray, weights: NDArray) -> NDArray:
+def weighted_auc(is_positive: NDArray, scores: NDArray, weights: NDArray) -> NDArray:
     negatives, positives = _counts_by_score(is_positive, scores, weights)
     beaten = (positives * (negatives.cumsum(axis=1) - negatives / 2)).sum(axis=1)
     return beaten / (positives.sum(axis=1) * negatives.sum(axis=1))

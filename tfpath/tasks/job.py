@@ -3,10 +3,11 @@
 import functools
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from pydantic import BaseModel
 
+from tfpath.cohort.centroids import CentroidFile
 from tfpath.cohort.features import Bag, BagFile, Origin
 from tfpath.errors import SlideError
 from tfpath.files import cache_key, fingerprint
@@ -17,12 +18,18 @@ from tfpath.slides.slide import Slide, open_slide
 from tfpath.slides.source import Rgb
 from tfpath.slides.tissue import METHOD_VERSION, TissueMap, map_tissue
 
-type Input = Path | BagFile
+MAX_LISTED_SECTIONS = 12
+
+type Input = Path | BagFile | CentroidFile
 
 
 class Outcome(BaseModel):
-    """What a task found. `files` are relative to the slide's folder."""
+    """What a task found. `files` are relative to the slide's folder.
 
+    `values` are cells of `results.csv`, and `facts` are for the tasks that follow.
+    """
+
+    facts: dict[str, Any] = {}
     values: dict[str, bool | int | float | str | None] = {}
     notes: list[str] = []
     files: list[str] = []
@@ -47,12 +54,15 @@ class Job(ExitStack):
         super().__init__()
         self.source = source
         self.name = input_name(source)
-        self.path = source.path if isinstance(source, BagFile) else source
+        self.path = source if isinstance(source, Path) else source.path
         self.folder = folder
         self.mpp = mpp
         self.patient = patient
         self.workers = workers
         self.bags: dict[Origin, Bag] = {}
+        # By task: the outcome of each that is done, and what is too large to be stored in one.
+        self.outcomes: dict[str, Outcome] = {}
+        self.shared: dict[str, Any] = {}
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -64,14 +74,14 @@ class Job(ExitStack):
             METHOD_VERSION,
             self.fingerprint,
             self.mpp,
-            self.patient if task.uses_patient else None,
+            task.slide_key(self),
             task.key,
         )
 
     @functools.cached_property
     def slide(self) -> Slide:
-        if isinstance(self.source, BagFile):
-            raise SlideError(f"{self.source}: holds features, and this task needs the slide.")
+        if not isinstance(self.source, Path):
+            raise SlideError(f"{self.source}: is no picture, and this task needs the slide.")
         return self.enter_context(open_slide(self.source, mpp=self.mpp))
 
     @functools.cached_property
@@ -97,12 +107,15 @@ class Task(Protocol):
 
     name: str
     key: str = ""
-    uses_patient: bool = False
     extra_files: tuple[str, ...] = ()
+
+    def slide_key(self, job: Job) -> object:
+        """Return whatever else, from outside the slide's file, affects its result."""
+        return None
 
     def run(self, job: Job) -> Outcome:
         """Raise `SlideError` if the task cannot run on this slide."""
 
 
 def input_name(source: Input) -> str:
-    return source.name if isinstance(source, BagFile) else slide_name(source)
+    return slide_name(source) if isinstance(source, Path) else source.name

@@ -1,9 +1,11 @@
 """Whether a model was fitted or chosen on a slide or its patient."""
 
+from collections.abc import Collection
+
 from tfpath.bundle import Bundle
 from tfpath.bundle.manifest import PREDICTIONS_FILE
 from tfpath.cohort.labels import comparable, tcga_patient
-from tfpath.cohort.tables import read_table
+from tfpath.cohort.tables import Cell, read_table
 
 SEEN_NOTE = "The model was trained on this slide or patient, so this is no fair test."
 
@@ -31,3 +33,11 @@ class TrainingIds:
             return "unknown"
         patients = {comparable(name or "") for name in (patient, tcga_patient(slide))}
         return comparable(slide) in self._slides or not patients.isdisjoint(self._patients)
+
+
+def inherited_rows(init: Bundle | None, own: Collection[str]) -> list[dict[str, Cell]]:
+    """Return rows of `predictions.csv` for the slides that only the starting model has seen."""
+    pairs = TrainingIds(init).pairs if init else []
+    return [
+        {"slide": slide, "patient": of, "split": "init"} for slide, of in pairs if slide not in own
+    ]

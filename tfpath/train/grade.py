@@ -24,9 +24,14 @@ from tfpath.tasks.embed import Encoder
 from tfpath.tasks.grade.columns import answer_cells, component_cells
 from tfpath.tasks.grade.grader import Grader
 from tfpath.tasks.grade.scoring import score_answers
-from tfpath.tasks.seen import TrainingIds
+from tfpath.tasks.seen import TrainingIds, inherited_rows
 from tfpath.train.cohort import Cohort
-from tfpath.train.report import COMPARISON_FILE, write_grade_card, write_training_report
+from tfpath.train.report import (
+    COMPARISON_FILE,
+    inherited_licence,
+    write_grade_card,
+    write_training_report,
+)
 from tfpath.train.selection import Candidate, Result, run_trials
 from tfpath.train.settings import GradeSettings
 from tfpath.train.start import Start
@@ -106,8 +111,7 @@ def train_grade_bundle(study: Study, path: Path, workers: int) -> Bundle:
             for name, row in rows.items()
         ]
         columns = list({column: None for row in table for column in row})
-        inherited = [pair for pair in earlier.pairs if pair[0] not in rows] if earlier else []
-        table += [{"slide": slide, "patient": of, "split": "init"} for slide, of in inherited]
+        table += inherited_rows(study.init, rows)
         write_table(folder / PREDICTIONS_FILE, table, columns)
         if len(ranked) > 1:
             manifest.training["comparison"] = compared = _comparison(
@@ -151,9 +155,6 @@ def _manifest(study: Study, result: Result, model: Ensemble, trial: Trial) -> Ma
     cohort = start.cohort
     low, median = np.quantile([cohort.examples[name].tiles for name in fitted], [0.05, 0.5])
     parts = {"train": fitted, "val": sorted(result.fit.held_out), "test": trial.test}
-    licence = study.settings.licence
-    if study.init and study.init.manifest.licence != licence:
-        licence += f" It was fine-tuned from a model under: {study.init.manifest.licence}"
     manifest = Manifest(
         task="grade",
         arch=start.arch,
@@ -178,7 +179,7 @@ def _manifest(study: Study, result: Result, model: Ensemble, trial: Trial) -> Ma
             "fine_tuned": study.init is not None,
         },
         data={part: cohort.summary(slides) for part, slides in parts.items()} | study.data_notes,
-        licence=licence,
+        licence=inherited_licence(study.settings.licence, study.init),
         libraries=library_versions(),
     )
     if cohort.origin:

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from tfpath.bundle.bundle import seal
 from tfpath.bundle.manifest import Manifest
-from tfpath.convert.density import export_density
 from tfpath.convert.export import Outputs, count_parameters, library_versions
 from tfpath.convert.grade import attach_encoder, export_grade
+from tfpath.convert.pictures import export_pictures
 from tfpath.errors import UsageError
 from tfpath.files import atomic_folder
 from tfpath.models import MilModel, explainer
@@ -91,7 +91,7 @@ def write_own_density(
         libraries=library_versions(),
     )
     with atomic_folder(path) as folder:
-        export_density(model, serve, images, folder)
+        export_pictures(model, serve, images, folder)
         write_density_card(folder / "README.md", manifest)
         seal(folder, manifest)
 

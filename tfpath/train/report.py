@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfpath.bundle import Manifest
+from tfpath.bundle import Bundle, Manifest
 from tfpath.report.card import write_card
 from tfpath.report.content import Figure, Grid, Section, decimal
 from tfpath.report.pages import write_sections
@@ -52,6 +52,12 @@ def write_grade_card(path: Path, manifest: Manifest) -> None:
         limits=limits,
         licence=manifest.licence,
     )
+
+
+def inherited_licence(own: str, init: Bundle | None) -> str:
+    if init is None or init.manifest.licence == own:
+        return own
+    return f"{own} It was fine-tuned from a model under: {init.manifest.licence}"
 
 
 def card_tables(manifest: Manifest) -> list[Grid]:
@@ -121,12 +127,18 @@ def _comparison(manifest: Manifest) -> list[Grid]:
 
 
 def _data_table(manifest: Manifest) -> Grid:
-    counts = {part: manifest.data[part] for part in PARTS if manifest.data[part]["slides"]}
+    unit = "tiles" if manifest.task == "tumor" else "slides"
+    counts = {part: manifest.data[part] for part in PARTS if manifest.data[part][unit]}
     return Grid(
         caption="Data, split by patient",
-        header=["Set", "Patients", "Slides", *(f"Class {name}" for name in manifest.classes)],
+        header=[
+            "Set",
+            "Patients",
+            unit.capitalize(),
+            *(f"Class {name}" for name in manifest.classes),
+        ],
         rows=[
-            [part, *map(str, (of["patients"], of["slides"], *of["slides_per_class"].values()))]
+            [part, *map(str, (of["patients"], of[unit], *of[f"{unit}_per_class"].values()))]
             for part, of in counts.items()
         ],
     )

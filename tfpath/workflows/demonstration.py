@@ -13,8 +13,9 @@ from tfpath.progress import progress_bar, say
 from tfpath.settings import DEFAULT_DEMO_OUTPUT, DEFAULT_TILE_MPP
 from tfpath.slides.pyramid import write_image
 from tfpath.slides.synthetic import synthetic_section
+from tfpath.workflows.analysis import analysis_tasks
 from tfpath.workflows.extras import can_train
-from tfpath.workflows.slides import analysis_tasks, run_tasks
+from tfpath.workflows.slides import run_tasks
 from tfpath.workflows.training import train_grade
 
 if TYPE_CHECKING:

@@ -1,21 +1,18 @@
 """`train density`: everything that can be checked is checked before any section is read."""
 
-import dataclasses
 from typing import Any
 
 from tfpath.bundle import Bundle, load
 from tfpath.cohort.labels import SlideLabel
-from tfpath.cohort.splits import split_by_patient
 from tfpath.errors import TableError, UsageError, validated
 from tfpath.files import PathLike, Paths, cache_key, fingerprint
 from tfpath.parallel import worker_count
 from tfpath.progress import say
 from tfpath.settings import DEFAULT_DENSITY_ARCH, DENSITY_ARCHS, SECTION_PX
-from tfpath.tasks.seen import TrainingIds
 from tfpath.train.density.settings import DensitySettings
 from tfpath.workflows.bundles import Model
 from tfpath.workflows.extras import require_train
-from tfpath.workflows.inputs import Names, architectures, new_bundle_path, with_config
+from tfpath.workflows.inputs import Names, architectures, new_bundle_path, split_unseen, with_config
 from tfpath.workflows.sections import find_labelled, read_sections
 
 HELD_OUT_SHARE = 0.15
@@ -69,15 +66,6 @@ def train_density(
 
 
 def _split(rows: dict[str, SlideLabel], seed: int, init: Bundle | None) -> dict[str, SlideLabel]:
-    """Patients that `init` has seen could not be scored fairly, so they only train."""
     if len(classes := {row.label for row in rows.values()}) < 2:
         raise TableError(f"Training needs two classes, but these sections have {len(classes)}.")
-    ids = init and TrainingIds(init)
-    seen = {row.patient for name, row in rows.items() if ids and ids.has(name, row.patient) is True}
-    fresh = {name: row for name, row in rows.items() if row.patient not in seen}
-    if not fresh:
-        raise UsageError("The --init model has seen all these patients, so none could be scored.")
-    split = split_by_patient(fresh, seed, HELD_OUT_SHARE)
-    return {
-        name: dataclasses.replace(row, split=split.get(name, "train")) for name, row in rows.items()
-    }
+    return split_unseen(rows, seed, init, HELD_OUT_SHARE)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tfpath.batch.folder import ResultsFolder
 from tfpath.batch.inputs import find_inputs
 from tfpath.batch.run import Run
@@ -25,13 +27,19 @@ from tfpath.tasks.grade import GradeTask
 from tfpath.tasks.grade.scoring import score_answers
 from tfpath.tasks.job import Input, input_name
 from tfpath.tasks.seen import TrainingIds
+from tfpath.tasks.tumor.examples import ExampleReader
+from tfpath.tasks.tumor.scoring import score_tiles
+from tfpath.workflows.analysis import grade_tasks
 from tfpath.workflows.annotations import evaluate_nuclei
 from tfpath.workflows.bundles import Model, find_bundle
+from tfpath.workflows.high_grade import read_for_scoring, score_table_rows
 from tfpath.workflows.inputs import Names, labelled
 from tfpath.workflows.sections import Labelled, find_labelled, read_sections
-from tfpath.workflows.slides import grade_tasks
+from tfpath.workflows.tumor import Examples, find_examples, tiling_of
 
 METRICS_FILE, REPORT_FILE = "metrics.json", "report.html"
+# Of each class, from one slide.
+SCORED_TILES = 200
 USE = "none seen in training"
 
 # The metrics, the report's sections, and notes on how far to trust them.
@@ -49,13 +57,14 @@ def evaluate(
     where: Names = (),
     encoder: Model | None = None,
     classes: Names = (),
+    positive: str | None = None,
     mpp: float | None = None,
     workers: int | None = None,
 ) -> dict[str, Any]:
-    """Score a bundle on labelled slides or feature files, or a nuclei one on annotated images.
+    """Score a bundle on a labelled cohort.
 
-    Returns what `metrics.json` holds. `target` and `where` are for a grade or density bundle,
-    `encoder` for a grade one, and `classes` for a nuclei one.
+    Returns what `metrics.json` holds. `data` is whatever the bundle was trained on. `encoder` is
+    for a grade bundle, `classes` for a nuclei one, and `positive` for a tumour one.
     """
     check_mpp(mpp)
     bundle = find_bundle(model)
@@ -63,9 +72,20 @@ def evaluate(
     files = [folder.path / name for name in (METRICS_FILE, REPORT_FILE)] if folder else []
     if encoder and bundle.manifest.task != "grade":
         raise UsageError("--encoder is for grade models.")
-    if bundle.manifest.task == "nuclei":
-        if target or where:
-            raise UsageError("--target and --where are for grade and density models.")
+    if bundle.manifest.task in ("nuclei", "tumor") and (target or where):
+        raise UsageError("--target and --where are for grade, density and spatial models.")
+    if bundle.manifest.task == "tumor":
+        examples = find_examples(
+            data, labels, patient or (None if labels else "slide"), positive, mpp
+        )
+        metrics, sections, notes = _evaluate_tumor(bundle, examples, mpp, worker_count(workers))
+    elif bundle.manifest.task == "spatial":
+        table = read_for_scoring(bundle, data, labels, target, patient, where)
+        rows = {slide: SlideLabel(owner) for slide, owner in table.slides.items()}
+        fresh = {rows[name].patient for name in _unseen(bundle, rows)}
+        scored = score_table_rows(bundle, table, fresh, USE)
+        metrics, sections, notes = _with_omissions(scored, bundle, rows, rows.keys())
+    elif bundle.manifest.task == "nuclei":
         metrics, sections, notes = evaluate_nuclei(
             bundle, data, labels, patient, classes, mpp, workers
         )
@@ -142,6 +162,18 @@ def _evaluate_density(bundle: Bundle, found: Labelled, workers: int) -> Evaluati
     if found.measured:
         scored.section.text.append("The true classes are tfpath's measurements, not pathologists'.")
     return _with_omissions(scored, bundle, found.rows, shares.keys())
+
+
+def _evaluate_tumor(
+    bundle: Bundle, examples: Examples, mpp: float | None, workers: int
+) -> Evaluation:
+    fresh = set(_unseen(bundle, examples.rows))
+    reader = ExampleReader(
+        tiling_of(bundle), bundle.manifest.stain, mpp, examples.is_tumor, SCORED_TILES
+    )
+    tiles = reader.read([of for of in examples.sources if of.name in fresh], examples.rows, workers)
+    scored = score_tiles(bundle, tiles, np.arange(len(tiles.labels)), "Scores", USE, workers)
+    return _with_omissions(scored, bundle, examples.rows, tiles.rows.keys())
 
 
 def _unseen(bundle: Bundle, rows: dict[str, SlideLabel]) -> list[str]:

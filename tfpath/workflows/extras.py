@@ -4,7 +4,16 @@ from importlib.util import find_spec
 
 from tfpath.errors import UsageError
 
-TRAIN_MODULES = ("tensorflow", "keras", "keras_cv", "huggingface_hub", "safetensors", "cachetools")
+TRAIN_MODULES = (
+    "tensorflow",
+    "keras",
+    "keras_cv",
+    "huggingface_hub",
+    "safetensors",
+    "cachetools",
+    "imblearn",
+    "skl2onnx",
+)
 
 
 def can_train() -> bool:

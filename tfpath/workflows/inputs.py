@@ -3,14 +3,17 @@
 import re
 import tomllib
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tfpath.bundle import Bundle
 from tfpath.cohort.labels import SlideLabel, read_labels
+from tfpath.cohort.splits import split_by_patient
 from tfpath.errors import UsageError
 from tfpath.files import PathLike, is_vacant
 from tfpath.progress import listing, say
+from tfpath.tasks.seen import TrainingIds
 
 type Names = str | Iterable[str]
 
@@ -19,8 +22,7 @@ def labelled(
     path: PathLike, slides: Collection[str], patient: str | None, target: str, where: Names
 ) -> dict[str, SlideLabel]:
     """Return the rows of the slides that have a class, and say what was left out."""
-    conditions = [where] if isinstance(where, str) else where
-    labels = read_labels(Path(path), slides, patient=patient, target=target, where=conditions)
+    labels = read_labels(Path(path), slides, patient=patient, target=target, where=as_list(where))
     listed = {*labels.by_slide, *labels.filtered_out}
     left_out = {
         "Rows without a file": labels.rows_without_file,
@@ -33,6 +35,28 @@ def labelled(
         if names:
             say(f"{reason}, left out: {len(names):,} ({listing(names, 3)}).")
     return {name: row for name, row in labels.by_slide.items() if row.label}
+
+
+def split_unseen(
+    rows: dict[str, SlideLabel], seed: int, init: Bundle | None, held_out_share: float
+) -> dict[str, SlideLabel]:
+    """State each row's split. Patients that `init` has seen could not be scored, so they train."""
+    if unnamed := [name for name, row in rows.items() if not row.patient]:
+        raise UsageError(
+            f"Nothing gives the patient of {listing(unnamed, 3)}, and one patient must not be in "
+            "both training and test. Pass --patient slide if each is from a different patient. "
+            "Otherwise give patients in --labels, or use folders such as CLASS/PATIENT/."
+        )
+    ids = init and TrainingIds(init)
+    seen = {row.patient for name, row in rows.items() if ids and ids.has(name, row.patient) is True}
+    if not (fresh := {name: row for name, row in rows.items() if row.patient not in seen}):
+        raise UsageError("The --init model has seen all these patients, so none could be scored.")
+    split = split_by_patient(fresh, seed, held_out_share)
+    return {name: replace(row, split=split.get(name, "train")) for name, row in rows.items()}
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def split_names(names: Names) -> list[str]:

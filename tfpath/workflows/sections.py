@@ -24,7 +24,7 @@ from tfpath.slides.resolution import number
 from tfpath.slides.section import read_section_file
 from tfpath.slides.source import Rgb
 from tfpath.tasks.density import density_class
-from tfpath.workflows.inputs import Names, labelled
+from tfpath.workflows.inputs import Names, as_list, labelled
 
 TARGETS = ("density_class", "density", "class", "label")
 
@@ -56,8 +56,7 @@ def find_labelled(
         )
     if table:
         paths = _by_name(list(found))
-        conditions = [where] if isinstance(where, str) else where
-        stated = read_labels(table.path, paths, patient=patient, splits=True, where=conditions)
+        stated = read_labels(table.path, paths, patient=patient, splits=True, where=as_list(where))
         if unlisted := sorted(paths.keys() - stated.by_slide.keys() - stated.filtered_out):
             say(f"Files without a row, left out: {len(unlisted):,} ({listing(unlisted, 3)}).")
         rows = {
@@ -120,12 +119,6 @@ def _without_table(found: dict[Path, SlideLabel], patient: str | None) -> Labell
     rows = {name: found[path] for path, name in named.items()}
     if patient == "slide":
         rows = {name: dataclasses.replace(row, patient=name) for name, row in rows.items()}
-    if unnamed := [name for name, row in rows.items() if not row.patient]:
-        raise UsageError(
-            f"Nothing gives the patient of {listing(unnamed, 3)}, and one patient's sections must "
-            "not be split between training and test. Pass --patient slide if each is from a "
-            "different patient. Otherwise use folders such as CLASS/PATIENT/, or pass --labels."
-        )
     return Labelled({name: path for path, name in named.items()}, rows)
 
 

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from tfpath.batch.folder import ResultsFolder
-from tfpath.batch.inputs import find_inputs
-from tfpath.batch.record import columns_of
+from tfpath.batch.folder import ResultsFolder, section_rows
+from tfpath.batch.inputs import find_centroids, find_inputs
+from tfpath.batch.record import Record, columns_of
 from tfpath.batch.run import Run
 from tfpath.bundle import Bundle, load
-from tfpath.bundle.manifest import ENCODER_FILE
+from tfpath.cohort.feature_table import clinical_values
 from tfpath.cohort.labels import read_labels
+from tfpath.cohort.tables import Cell
 from tfpath.errors import UsageError
 from tfpath.files import PathLike, Paths
 from tfpath.parallel import worker_count
@@ -27,18 +28,16 @@ from tfpath.slides.slide import check_mpp, open_slide
 from tfpath.slides.tiles import Tiling
 from tfpath.tasks.density import DensityModelTask, DensityTask
 from tfpath.tasks.embed import EmbedTask
-from tfpath.tasks.grade import GradeTask
-from tfpath.tasks.job import Task, input_name
-from tfpath.tasks.nuclei import NucleiTask
+from tfpath.tasks.job import Input, Task, input_name
+from tfpath.tasks.spatial import HighGradeTask
 from tfpath.tasks.tile import TileTask
+from tfpath.workflows.analysis import analysis_tasks, grade_tasks
 from tfpath.workflows.bundles import Model, as_models, find_bundle
-from tfpath.workflows.encoders import encoder_for, find_encoder
-from tfpath.workflows.inputs import Names, split_names
+from tfpath.workflows.encoders import find_encoder
+from tfpath.workflows.inputs import Names
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-TASK_NAMES = ("tissue", "density", "nuclei", "grade")
 
 
 class SlideOptions(TypedDict, total=False):
@@ -62,13 +61,15 @@ def analyze(
     models: Model | Iterable[Model] = (),
     tasks: Names | None = None,
     encoder: Model | None = None,
+    malignant: str | None = None,
     **options: Unpack[SlideOptions],
 ) -> DataFrame:
-    """Map the tissue, measure density, find nuclei, and run each model; or only `tasks`.
+    """Map the tissue, measure density, find and describe nuclei, and run each model; or `tasks`.
 
-    `encoder` is for a grade model that names its own but does not carry it.
+    `encoder` is for a grade model that names its own but does not carry it. `malignant` is the
+    class of nuclei that the spatial features use.
     """
-    return run_tasks(slides, analysis_tasks(models, tasks, encoder), **options)
+    return run_tasks(slides, analysis_tasks(models, tasks, encoder, malignant=malignant), **options)
 
 
 def density(
@@ -80,12 +81,49 @@ def density(
 
 
 def nuclei(
-    slides: Paths, *, model: Model = STARTER, masks: bool = False, **options: Unpack[SlideOptions]
+    slides: Paths,
+    *,
+    model: Model | Iterable[Model] = (),
+    masks: bool = False,
+    **options: Unpack[SlideOptions],
 ) -> DataFrame:
-    """Find the nuclei in the tissue. `masks` adds a label image at the slide's own size."""
+    """Find the nuclei in the tissue, or in a tumour model's bed, by default with the starter.
+
+    `masks` adds a label image at the slide's own size.
+    """
     if masks:
         _require_output(options)
-    return run_tasks(slides, [NucleiTask(find_bundle(model), masks=masks)], **options)
+    return run_tasks(slides, analysis_tasks(_for_nuclei(model), "nuclei", masks=masks), **options)
+
+
+def spatial(
+    slides: Paths,
+    *,
+    models: Model | Iterable[Model] = (),
+    malignant: str | None = None,
+    all_features: bool = False,
+    **options: Unpack[SlideOptions],
+) -> DataFrame:
+    """Describe how nuclei are arranged, from slides or tables of centroids, in a row per section.
+
+    `models` are a nuclei bundle and a tumour bundle. `malignant` is the class of nuclei to use.
+    `all_features` gives 60 for the paper's 52. A slide that failed has a row with no section.
+    """
+    tasks = analysis_tasks(
+        _for_nuclei(models), "spatial", malignant=malignant, every_feature=all_features
+    )
+    rows = [
+        {
+            "slide": record.slide,
+            "status": record.status if found or record.status != "ok" else "failed",
+            "message": record.message,
+        }
+        | row
+        for record in _run(find_centroids(slides), tasks, **options)
+        for found in [section_rows([record])]
+        for row in found or [{}]
+    ]
+    return _frame(rows, list({column: None for row in rows for column in row}))
 
 
 def grade(
@@ -134,82 +172,56 @@ def info(path: PathLike, *, mpp: float | None = None) -> dict[str, Any]:
         return slide.info()
 
 
-def grade_tasks(bundles: Sequence[Bundle], encoder: Model | None) -> list[GradeTask]:
-    """Give each bundle its encoder: its own, or `encoder`, or the one in this machine's cache."""
-    manifests = [bundle.require("grade").manifest for bundle in bundles]
-    lacking = [of for of in manifests if of.origin and ENCODER_FILE not in of.sha256]
-    if encoder is not None and not any(of.origin for of in manifests):
-        raise UsageError(
-            "--encoder is for a grade model that names its encoder, and none here does. To declare "
-            "how a model's features were made, train it with --encoder and --tile-mpp."
-        )
-    tasks = []
-    for bundle, manifest in zip(bundles, manifests, strict=True):
-        given = encoder if manifest in lacking else (None if lacking else encoder) or bundle
-        network = encoder_for(manifest.origin, given, bundle.path) if manifest.origin else None
-        tasks.append(GradeTask(bundle, network))
-    return tasks
-
-
-def analysis_tasks(
-    models: Model | Iterable[Model], names: Names | None, encoder: Model | None = None
-) -> list[Task]:
-    bundles = list(map(find_bundle, as_models(models)))
-    detectors = [bundle for bundle in bundles if bundle.manifest.task == "nuclei"]
-    classers = [bundle for bundle in bundles if bundle.manifest.task == "density"]
-    graders = grade_tasks([of for of in bundles if of not in detectors + classers], encoder)
-    targets = [name for of in graders for name in (of.target, *of.manifest.components)]
-    targets += [bundle.manifest.task for bundle in detectors + classers]
-    if repeated := {target for target in targets if targets.count(target) > 1}:
-        raise UsageError(
-            f"Two bundles predict '{min(repeated)}'. Run each into a folder of its own."
-        )
-    chosen = set(TASK_NAMES)
-    if names is not None:
-        chosen = set(split_names(names))
-        if unknown := chosen.difference(TASK_NAMES):
-            raise UsageError(
-                f"No task is called '{min(unknown)}'. Choose from {', '.join(TASK_NAMES)}."
-            )
-        if "grade" in chosen and not graders:
-            raise UsageError("The grade task needs --model. Train one with `tfpath train grade`.")
-    return [
-        *([DensityTask(), *map(DensityModelTask, classers)] if "density" in chosen else []),
-        *([NucleiTask(*detectors or [find_bundle(STARTER)])] if "nuclei" in chosen else []),
-        *(graders if "grade" in chosen else []),
-    ]
-
-
 def run_tasks(
     slides: Paths,
     tasks: Sequence[Task],
     *,
     features: bool = False,
     synthetic: bool = False,
+    **options: Unpack[SlideOptions],
+) -> DataFrame:
+    records = _run(find_inputs(slides, features=features), tasks, synthetic, **options)
+    rows = [record.row() for record in records]
+    return _frame(rows, columns_of(rows)).astype({"tissue_mm2": float})
+
+
+def _run(
+    inputs: list[Input],
+    tasks: Sequence[Task],
+    synthetic: bool = False,
     output: PathLike | None = None,
     mpp: float | None = None,
     labels: PathLike | None = None,
     patient: str | None = None,
     workers: int | None = None,
-) -> DataFrame:
+) -> list[Record]:
     check_mpp(mpp)
-    inputs = find_inputs(slides, features=features)
     patients = {}
     if labels is not None:
         names = list(map(input_name, inputs))
-        rows = read_labels(Path(labels), names, patient=patient).by_slide
-        patients = {name: row.patient for name, row in rows.items() if row.patient}
+        stated = read_labels(Path(labels), names, patient=patient)
+        patients = {name: row.patient for name, row in stated.by_slide.items() if row.patient}
         if unmatched := [name for name in names if name not in patients]:
             say(f"{labels} gives no patient for {len(unmatched):,} slides: {listing(unmatched)}.")
+        for task in tasks:
+            if isinstance(task, HighGradeTask):
+                task.clinical = clinical_values(stated.table, names, task.model.clinical)
     folder = None if output is None else ResultsFolder(Path(output))
-    run = Run(tasks, folder, mpp, worker_count(workers), patients, synthetic)
-    results = [record.row() for record in run.over(inputs)]
+    return Run(tasks, folder, mpp, worker_count(workers), patients, synthetic).over(inputs)
+
+
+def _frame(rows: list[dict[str, Cell]], columns: list[str]) -> DataFrame:
     import pandas as pd  # Only now, so that its memory is not added to the slides'.
 
-    table = pd.DataFrame(results, columns=columns_of(results))
+    table = pd.DataFrame(rows, columns=columns)
     # A failed slide leaves gaps, which would otherwise turn counts and classes into floats.
-    counts = table.columns.intersection(["sections", "tiles", "density_class", "nuclei"])
-    return table.astype({"tissue_mm2": float} | dict.fromkeys(counts, "Int64"))
+    counts = ["section", "sections", "tiles", "density_class", "nuclei", "nuclei_count"]
+    return table.astype(dict.fromkeys(table.columns.intersection(counts), "Int64"))
+
+
+def _for_nuclei(models: Model | Iterable[Model]) -> list[Bundle]:
+    bundles = map(find_bundle, as_models(models))
+    return [of if of.manifest.task == "tumor" else of.require("nuclei") for of in bundles]
 
 
 def _require_output(options: SlideOptions) -> None:

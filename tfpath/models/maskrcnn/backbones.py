@@ -8,7 +8,7 @@ import keras
 from keras import layers
 
 from tfpath.layers import ImageNetNormalization
-from tfpath.layers.normalization import FusedBatchNormalization
+from tfpath.layers.normalization import with_fused_norms
 from tfpath.models.encoders.mobilenet import mobilenetv2_stages
 from tfpath.models.encoders.resnet import resnet50_stages
 
@@ -28,13 +28,7 @@ def build_backbone(name: str) -> keras.Model:
         case _:
             centred = layers.Rescaling(1, [-mean for mean in MEAN_RGB])(images)
             maps = list(_resnet101_stages(centred))
-    return keras.models.clone_model(keras.Model(images, maps, name="backbone"), None, _fused)
-
-
-def _fused(layer: keras.Layer) -> keras.Layer:
-    if not isinstance(layer, layers.BatchNormalization):
-        return layer
-    return FusedBatchNormalization.from_config(layer.get_config() | {"momentum": NORM_MOMENTUM})
+    return with_fused_norms(keras.Model(images, maps, name="backbone"), NORM_MOMENTUM)
 
 
 def _resnet101_stages(x: Any) -> Iterator[Any]:

@@ -7,11 +7,10 @@ import numpy as np
 from tfpath.report.content import Grid, Section
 from tfpath.slides.tissue import Region, TissueMap
 from tfpath.tasks.density.doubts import doubts
-from tfpath.tasks.job import Job, Outcome, Task
+from tfpath.tasks.job import MAX_LISTED_SECTIONS, Job, Outcome, Task
 
 CLASSES = ("1", "2", "3", "4", "5")
 CLASS_LIMITS_PERCENT = (10, 25, 50, 75)
-MAX_LISTED_SECTIONS = 12
 
 
 def density_class(percent: float) -> int:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.bundle import Bundle
-from tfpath.files import cache_key
 from tfpath.report.content import Figure, Section
 from tfpath.report.pictures import HEAT_OPACITY, blend, heat_colours, heat_legend
 from tfpath.settings import SECTION_PX
@@ -27,12 +26,14 @@ def class_cells(classes: list[str], probabilities: NDArray) -> dict[str, float]:
 
 class DensityModelTask(Task):
     name = "density_model"
-    uses_patient = True
 
     def __init__(self, bundle: Bundle) -> None:
         self.manifest = bundle.require("density").manifest
         self._network, self._seen = bundle.model(), TrainingIds(bundle)
-        self.key = cache_key(bundle.key, self._seen.known)
+        self.key = bundle.key
+
+    def slide_key(self, job: Job) -> object:
+        return self._seen.has(job.name, job.patient)
 
     def run(self, job: Job) -> Outcome:
         manifest, seen = self.manifest, self._seen.has(job.name, job.patient)

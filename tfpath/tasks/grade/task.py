@@ -3,7 +3,6 @@
 from tfpath.bundle import Bundle
 from tfpath.cohort.features import Bag, BagFile
 from tfpath.errors import SlideError
-from tfpath.files import cache_key
 from tfpath.report.content import Grid, Section
 from tfpath.settings import COMPONENT_SCORES
 from tfpath.stats.calibration import COVERAGE
@@ -18,8 +17,6 @@ from tfpath.tasks.seen import SEEN_NOTE, TrainingIds
 class GradeTask(Task):
     """Without an `encoder`, it takes feature files only."""
 
-    uses_patient = True
-
     def __init__(self, bundle: Bundle, encoder: Encoder | None) -> None:
         self._bundle, self._encoder = bundle, encoder
         self._grader = Grader(bundle)
@@ -27,7 +24,10 @@ class GradeTask(Task):
         self.manifest = bundle.manifest
         self.target = str(bundle.manifest.target)
         self.name = f"grade{suffix_of(self.target)}"
-        self.key = cache_key(bundle.key, self._seen.known)
+        self.key = bundle.key
+
+    def slide_key(self, job: Job) -> object:
+        return self._seen.has(job.name, job.patient)
 
     def run(self, job: Job) -> Outcome:
         bag, notes = self._features(job)

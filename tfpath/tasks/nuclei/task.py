@@ -2,18 +2,23 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.bundle import Bundle
+from tfpath.bundle.manifest import MODEL_FILE
+from tfpath.cohort.centroids import Centroids
 from tfpath.errors import SlideError
+from tfpath.files import cache_key
 from tfpath.report.content import Figure, Section
 from tfpath.report.pictures import class_colour, css_colour, heat_legend, save_picture
 from tfpath.slides.tiles import TileReader
 from tfpath.slides.tissue import Region, TissueMap
 from tfpath.slides.tissue.masks import keep_wide
+from tfpath.stats.binary import THRESHOLD
 from tfpath.tasks.job import Job, Outcome, Task
 from tfpath.tasks.nuclei import pictures
 from tfpath.tasks.nuclei.detector import Detector
@@ -21,6 +26,7 @@ from tfpath.tasks.nuclei.found import Nuclei
 from tfpath.tasks.nuclei.windows import Windows
 from tfpath.tasks.nuclei.writer import OUTLINES_FILE, TABLE_FILE, NucleiWriter
 from tfpath.tasks.tile import lost_tile_notes
+from tfpath.tasks.tumor import TumorTask
 
 MASKS_FILE = "instances.png"
 DENSITY_FILE = "nuclei-density.jpg"
@@ -33,18 +39,31 @@ NUCLEUS_RADIUS_UM = 8
 
 
 class NucleiTask(Task):
+    """With `tumor`, it searches that task's bed only. `trusted` says that the classes are sound."""
+
     name = "nuclei"
 
-    def __init__(self, bundle: Bundle, *, masks: bool = False) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        *,
+        masks: bool = False,
+        tumor: TumorTask | None = None,
+        trusted: bool = True,
+    ) -> None:
         self._manifest = bundle.manifest
         self._detector = Detector.of(bundle)
-        self._masks = masks
-        self.key = bundle.key
+        self._masks, self._tumor, self._trusted = masks, tumor, trusted
+        self.key = cache_key(bundle.key, tumor and tumor.key)
         self.extra_files = (MASKS_FILE,) if masks else ()
+        self.shares_centroids = False
 
     def run(self, job: Job) -> Outcome:
-        slide, classes = job.slide, self._detector.classes
-        windows = self._detector.plan(slide, job.tissue.tissue)
+        slide, classes, wanted = job.slide, self._detector.classes, job.tissue.tissue
+        if bed := self._tumor and self._tumor.bed(job):
+            wanted &= bed.over(wanted.shape) >= THRESHOLD
+        windows = self._detector.plan(slide, wanted)
+        centroids = [np.zeros((0, 4))]
         self._check_masks(job, 0)
         section_map = _section_map(job.tissue)
         heat = np.zeros(job.picture.shape[:2], np.float32)
@@ -53,22 +72,31 @@ class NucleiTask(Task):
             writer = job.folder and NucleiWriter(stack, job.folder, slide, classes)
             for corner_px, found in self._detector.stream(slide, windows, job.workers):
                 sections = section_map[_cells(found, windows, section_map)]
-                found = found[sections > 0]
+                if bed:
+                    sections *= bed.at(*found.centres_px.T) >= THRESHOLD
+                found, sections = found[sections > 0], sections[sections > 0]
+                if self.shares_centroids:  # Rounded as in the table, so that both give one result.
+                    centroids += [
+                        np.column_stack([found.centres_px.round(1), sections, found.classes])
+                    ]
                 per_window.append((len(found), *corner_px))
                 per_class += np.bincount(found.classes, minlength=len(classes))
                 np.add.at(heat, _cells(found, windows, heat), 1)
                 self._check_masks(job, int(per_class.sum()))
                 kept += [found] if self._masks else []
                 if writer:
-                    writer.write(found, sections[sections > 0])
+                    writer.write(found, sections)
+        rows = np.concatenate(centroids)
+        job.shared[self.name] = Centroids(rows[:, :2], *rows[:, 2:].T.astype(int), classes)
         outcome = Outcome(
             values={"nuclei": int(per_class.sum())},
             notes=lost_tile_notes(len(windows.grid), len(per_window), "windows"),
+            facts=self._facts(job),
         )
         if job.folder:
             for name in (MASKS_FILE, *CLOSE_UP_FILES):  # An earlier model's must not stay.
                 (job.folder / name).unlink(missing_ok=True)
-            outcome.section = self._section(job, per_class)
+            outcome.section = self._section(job, per_class, int(wanted.sum()))
             outcome.section.figures = [
                 _density_figure(job, job.folder, heat),
                 *self._close_ups(job, job.folder, windows, per_window),
@@ -80,6 +108,22 @@ class NucleiTask(Task):
                 outcome.files.append(MASKS_FILE)
         return outcome
 
+    def _facts(self, job: Job) -> dict[str, Any]:
+        areas_px, region = np.bincount(job.tissue.sections.ravel())[1:], "all tissue"
+        shares = (areas_px / areas_px.sum()).tolist()
+        if self._tumor:
+            shares = job.outcomes[self._tumor.name].facts["tbr"]
+            region = f"tumour model {self._tumor.manifest.sha256[MODEL_FILE][:8]}"
+        resolution = job.slide.resolution
+        return {
+            "model": f"nuclei model {self._manifest.sha256[MODEL_FILE][:8]}",
+            "region": region,
+            "classes": self._manifest.classes,
+            "trusted": self._trusted,
+            "mpp": resolution and [resolution.x_mpp, resolution.y_mpp],
+            "tbr": shares,
+        }
+
     def _check_masks(self, job: Job, count: int) -> None:
         pixels = job.slide.width_px * job.slide.height_px
         if self._masks and (pixels > MAX_MASK_PIXELS or count > MAX_MASK_NUCLEI):
@@ -90,10 +134,11 @@ class NucleiTask(Task):
                 f"{OUTLINES_FILE} has every outline."
             )
 
-    def _section(self, job: Job, per_class: NDArray) -> Section:
+    def _section(self, job: Job, per_class: NDArray, area_px: int) -> Section:
         total, manifest = int(per_class.sum()), self._manifest
         text = (
-            f"{total / (job.tissue.tissue_mm2 or 1):,.0f} per mm² of tissue, found by "
+            f"{total / (job.tissue.area_mm2(area_px) or 1):,.0f} per mm² of "
+            f"{'tumour bed' if self._tumor else 'tissue'}, found by "
             f"{manifest.arch} at {manifest.mpp:g} µm/px. {TABLE_FILE} lists them, and "
             f"{OUTLINES_FILE} opens in QuPath."
         )

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from tfpath.cohort.tables import as_cell
 from tfpath.files import atomic_file
 from tfpath.report.pictures import class_colour
+from tfpath.settings import NUCLEI_FILE
 from tfpath.slides.slide import Slide
 from tfpath.tasks.nuclei.found import Nuclei
 
-TABLE_FILE = "nuclei.csv"
+TABLE_FILE = NUCLEI_FILE
 OUTLINES_FILE = "nuclei.geojson"
 COLUMNS = ("x_px", "y_px", "area_um2", "class", "score", "section")
 

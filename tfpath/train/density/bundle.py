@@ -13,25 +13,23 @@ from tfpath.bundle.bundle import Bundle, load, seal
 from tfpath.bundle.manifest import KERAS_FILE, PREDICTIONS_FILE, Manifest
 from tfpath.cohort.labels import SlideLabel, class_order
 from tfpath.cohort.tables import Cell, write_table
-from tfpath.convert.density import export_density
 from tfpath.convert.export import count_parameters, library_versions
+from tfpath.convert.pictures import export_pictures
 from tfpath.files import atomic_folder, cache_key
 from tfpath.models.density import HEADS, build_density, explainer, output_layer
 from tfpath.progress import say
 from tfpath.settings import SECTION_PX
 from tfpath.slides.source import Rgb
-from tfpath.stats import calibration
 from tfpath.stats.classification import score
 from tfpath.tasks.density.model import class_cells
 from tfpath.tasks.density.scoring import classify, score_sections
-from tfpath.tasks.seen import TrainingIds
+from tfpath.tasks.seen import inherited_rows
+from tfpath.train.classifier import USES, Fitted, Part, calibrate, training_section
 from tfpath.train.cohort import METRIC_NAMES, PARTS
-from tfpath.train.density.fit import Fitted, Fitter, Part
+from tfpath.train.density.fit import Fitter
 from tfpath.train.density.report import write_density_card, write_density_report
 from tfpath.train.density.settings import DensitySettings
-from tfpath.train.report import COMPARISON_FILE
-
-USES = {"val": "used to choose the epoch", "test": "scored once"}
+from tfpath.train.report import COMPARISON_FILE, inherited_licence
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def train_density_bundle(
     key = cache_key(sections.key, sections.rows, archs, settings, init and init.key)
     work, classes = Path(f"{path.absolute()}-checkpoints-{key[:8]}"), sections.classes
     val = sections.part("val")
-    fitter = Fitter(sections.part("train"), val, classes, archs, settings, work, workers)
+    fitter = Fitter(sections.part("train"), val, archs, settings, work, workers)
     results = []
     for arch in archs:
         keras.utils.set_random_seed(settings.seed)
@@ -90,8 +88,6 @@ def train_density_bundle(
     model = build_density(arch, num_classes=len(classes), pretrained=False)
     model.set_weights(weights)
     licence = settings.licence + (" Its base is timm's, under Apache-2.0." if arch in HEADS else "")
-    if init and init.manifest.licence != licence:
-        licence += f" It was fine-tuned from a model under: {init.manifest.licence}"
     manifest = Manifest(
         task="density",
         arch=arch,
@@ -99,17 +95,15 @@ def train_density_bundle(
         classes=classes,
         parameters=count_parameters(model),
         tile_size=SECTION_PX,
-        calibration={"temperature": _calibrate(model, fitted, val)},
+        calibration={"temperature": calibrate(output_layer(model), fitted, val)},
         training=settings.model_dump(exclude={"licence"})
-        | settings.schedule(arch)._asdict()
-        | {"epochs_run": len(fitted.history), "kept_epoch": fitted.kept_epoch}
-        | {"fine_tuned": init is not None},
+        | fitted.summary(settings.schedule(arch), init),
         data={split: sections.summary(split) for split in PARTS} | sections.notes,
-        licence=licence,
+        licence=inherited_licence(licence, init),
         libraries=library_versions(),
     )
     with atomic_folder(path) as folder:
-        export_density(model, explainer(model), val.images[:2], folder)
+        export_pictures(model, explainer(model), val.images[:2], folder)
         shares = classify(Bundle(folder, manifest), sections.images, workers)
         scored = {
             title: score_sections(
@@ -130,7 +124,9 @@ def train_density_bundle(
             write_table(folder / COMPARISON_FILE, compared, list(compared[0]))
         write_density_card(folder / "README.md", manifest)
         shown = [of.section for of in reversed(scored.values())]
-        write_density_report(folder / "report.html", manifest, shown, fitted.history)
+        write_density_report(
+            folder / "report.html", manifest, [*shown, training_section(manifest, fitted)]
+        )
         seal(folder, manifest)
     del fitter  # Windows cannot remove the features' file while it is mapped.
     shutil.rmtree(work)
@@ -148,17 +144,6 @@ def _starting_model(arch: str, classes: list[str], init: Bundle | None) -> keras
     return model
 
 
-def _calibrate(model: keras.Model, fitted: Fitted, val: Part) -> float:
-    """Divide the logits by a temperature, inside the output layer, and return it."""
-    if len(val.labels) < calibration.MIN_PATIENTS:
-        return 1.0
-    logs = np.log(fitted.validation + calibration.LEAST_PROBABILITY)
-    temperature = calibration.fit_temperature(logs, val.labels)
-    for weight in output_layer(model).weights:
-        weight.assign(weight / temperature)
-    return temperature
-
-
 def _write_predictions(
     path: Path, sections: Sections, shares: dict[str, np.ndarray], init: Bundle | None
 ) -> None:
@@ -174,12 +159,7 @@ def _write_predictions(
         }
         for name, row in sections.rows.items()
     ]
-    inherited = TrainingIds(init).pairs if init else []
-    table += [
-        {"slide": slide, "patient": patient, "split": "init"}
-        for slide, patient in inherited
-        if slide not in sections.rows
-    ]
+    table += inherited_rows(init, sections.rows)
     write_table(path, table, list(table[0]))
 
 

@@ -4,31 +4,15 @@ from pathlib import Path
 
 from tfpath.bundle import Manifest
 from tfpath.report.card import write_card
-from tfpath.report.content import Figure, Section
+from tfpath.report.content import Section
 from tfpath.report.pages import write_sections
-from tfpath.report.plots import learning_curves
 from tfpath.tasks.density.model import MEASURED_LABELS
-from tfpath.train.checkpoints import History
-from tfpath.train.report import card_tables, data_tables
-
-PANELS = {
-    "Cross-entropy": {"loss": "training", "val_log_loss": "validation"},
-    "Accuracy": {"accuracy": "training", "val_accuracy": "validation"},
-}
+from tfpath.train.report import card_tables
 
 
-def write_density_report(
-    path: Path, manifest: Manifest, scores: list[Section], history: History
-) -> None:
-    curves = {name: [row[name] for row in history] for name in history[0]}
-    epoch = manifest.training["kept_epoch"]
-    figure = Figure(
-        file=learning_curves(curves, PANELS, epoch),
-        caption=f"Epoch {epoch} had the lowest validation loss, and was kept.",
-    )
-    training = Section(title="Training", tables=data_tables(manifest), figures=[figure])
+def write_density_report(path: Path, manifest: Manifest, sections: list[Section]) -> None:
     summary, synthetic = " ".join(_limits(manifest)), manifest.data["synthetic"]
-    write_sections(path, _title(manifest), summary, [*scores, training], synthetic=synthetic)
+    write_sections(path, _title(manifest), summary, sections, synthetic=synthetic)
 
 
 def write_density_card(path: Path, manifest: Manifest) -> None:

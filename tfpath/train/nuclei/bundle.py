@@ -33,6 +33,7 @@ from tfpath.train.nuclei.fit import SCORE_THRESHOLDS, fit_nuclei, kept_epoch
 from tfpath.train.nuclei.report import write_nuclei_card, write_nuclei_report
 from tfpath.train.nuclei.settings import NucleiSettings
 from tfpath.train.nuclei.start import starting_model
+from tfpath.train.report import inherited_licence
 
 UNNAMED_CLASS = "nucleus"
 # By whether batch norm adapts, which steadies training; and a quarter of that from trained weights.
@@ -118,7 +119,7 @@ def train_nuclei_bundle(
         training=settings.model_dump(exclude={"licence", "limits"})
         | {"learning_rate": rate, "kept_epoch": epoch, "fine_tuned": init is not None},
         data={name: cohort.summary(name) for name in PARTS},
-        licence=_licence(settings, init),
+        licence=inherited_licence(settings.licence, init if isinstance(init, Bundle) else None),
         limits=settings.limits,
         libraries=library_versions(),
     )
@@ -148,9 +149,3 @@ def _first_window(truth: Truth, manifest: Manifest) -> Rgb:
     slide, tiling = truth.slide(), Tiling.of(manifest.tile_size or 0, manifest.mpp or 0)
     grid = plan_windows(slide, tiling, 0, None).grid
     return TileReader(slide, grid).read(grid.coords[:1]).images[0]
-
-
-def _licence(settings: NucleiSettings, init: Bundle | Path | None) -> str:
-    if isinstance(init, Bundle) and init.manifest.licence != settings.licence:
-        return f"{settings.licence} It was fine-tuned from a model under: {init.manifest.licence}"
-    return settings.licence

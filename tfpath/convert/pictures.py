@@ -1,4 +1,4 @@
-"""Exporting a model of whole sections."""
+"""Exporting a classifier of pictures."""
 
 from pathlib import Path
 
@@ -9,9 +9,11 @@ from tfpath.convert.export import Outputs, Serve, agree_in_value, export_network
 from tfpath.slides.source import Rgb
 
 
-def export_density(model: keras.Model, serve: Serve, images: Rgb, folder: Path) -> None:
-    """`images` are sections on which the formats must agree."""
-    spec = tf.TensorSpec((1, *images.shape[1:]), tf.uint8, name="images")
+def export_pictures(
+    model: keras.Model, serve: Serve, images: Rgb, folder: Path, name: str = "images"
+) -> None:
+    """`images` are some on which the formats must agree, and `name` is the input's."""
+    spec = tf.TensorSpec((1, *images.shape[1:]), tf.uint8, name=name)
     export_network(model, serve, spec, images[:, None], folder, agree=_same_probabilities)
 
 

@@ -1,0 +1,1 @@
+"""Training the classifiers of spatial and clinical values."""
