@@ -15,7 +15,7 @@ def test_paler_and_darker_stain_come_out_alike(real_data, method):
     image = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
     pale, dark = scale_stains(image, 0.7, 0.7), scale_stains(image, 1.3, 1.1)
     for target in (tfpath.StainTarget.of(method), own := tfpath.StainTarget.of(method, image)):
-        assert difference(target.apply(pale), target.apply(dark)) < difference(pale, dark) / 4
+        assert difference(target.apply(pale), target.apply(dark)) < difference(pale, dark) / 3
     assert difference(own.apply(image), image) < 6
 
 

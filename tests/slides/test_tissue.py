@@ -5,7 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfpath
+from tests.helpers import draw_nuclei
 from tfpath.report.pictures import save_picture
+from tfpath.slides.array_source import ArraySource
+from tfpath.slides.slide import Slide
 from tfpath.slides.synthetic import GLASS_RGB, synthetic_section
 from tfpath.slides.tissue import Region
 from tfpath.slides.tissue.masks import fill_narrow, keep_wide, rescale
@@ -95,3 +98,10 @@ def test_real_fluorescence_is_refused(real_data):
     row = tfpath.density(real_data / "slides" / "fluorescence.ndpi").iloc[0]
     assert row["status"] == "failed"
     assert "not brightfield" in row["message"]
+
+
+def test_corners_stay_tissue_when_the_glass_around_is_narrow(tmp_path):
+    margins = (128, 128), (128, 128), (0, 0)
+    image = np.pad(draw_nuclei(384)[0], margins, constant_values=243)
+    found = tfpath.map_tissue(Slide(tmp_path, ArraySource(image, None), 0.5))
+    assert found.tissue[128:-128, 128:-128].mean() > 0.99

@@ -74,14 +74,14 @@ def test_an_ensemble_learns_and_evaluate_repeats_its_test(tmp_path):
 def test_a_patients_like_sections_do_not_leak_between_folds(tmp_path):
     table, labels = write_cohort(tmp_path, signal=0)
     bundle = tfpath.train_spatial(table, labels=labels, output=tmp_path / "m", arch="knn", **QUICK)
-    assert max(scores["auc"] for scores in bundle.manifest.metrics.values()) < 0.72
+    assert bundle.manifest.metrics["validation"]["auc"] < 0.7
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_each_classifier_gives_the_same_answers_as_onnx(kind, tmp_path):
     rng, labels = np.random.default_rng(0), (np.arange(80) % 4 == 0).astype(int)
     values = rng.normal(labels[:, None], 1, (80, 3)) * [1e-4, 1, 1e4]
-    values[0, 0] = np.nan
+    values[0, 0], values[:, 1] = np.nan, values[:, 1].round()
     family = Family(list("abc"), values, np.arange(80), np.ones(80))
     search = Search(kind, family, labels, True, SpatialSettings())
     _, pipeline = search.fit([0, 1, 2], selection_options(kind, 20), slice(60))

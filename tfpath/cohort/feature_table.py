@@ -154,7 +154,7 @@ def _numeric(table: Table, used: list[str], target: str) -> list[str]:
     ]
     parts = [*components, "grade"] if "grade" in header_key(target) else []
     taken = set(map(header_key, [*NOT_FEATURES, MADE_WITH, *used, *parts]))
-    names, words = [], []
+    names, words = list[str](), list[str]()
     for name in (name for name in table.header if header_key(name) not in taken):
         texts = [text for text in table.values(name)[:200] if not MISSING.fullmatch(text)]
         is_numeric = 2 * sum(number_in(text) is not None for text in texts) >= len(texts)

@@ -10,6 +10,8 @@ from sklearn.pipeline import Pipeline
 from xgboost import XGBClassifier
 
 OPSETS = {"": 18, "ai.onnx.ml": 3}
+# XGBoost splits at training values themselves, so rounding could misplace every HER2 of 1.
+THRESHOLD_SLACK_SD = 1e-4
 
 
 def export_pipeline(pipeline: Pipeline, path: Path) -> None:
@@ -27,4 +29,8 @@ def export_pipeline(pipeline: Pipeline, path: Path) -> None:
         target_opset=OPSETS,
         options={id(pipeline[-1]): {"zipmap": False}},
     )
+    if isinstance(pipeline[-1], XGBClassifier):
+        for attribute in (of for node in model.graph.node for of in node.attribute):
+            if attribute.name == "nodes_values":
+                attribute.floats[:] = [value - THRESHOLD_SLACK_SD for value in attribute.floats]
     path.write_bytes(model.SerializeToString())

@@ -121,7 +121,7 @@ def _of_graphs(graphs: Graphs) -> list[tuple[float, ...]]:
         walls = _distances(graphs.centres, graphs.beside)
 
     def around(of_edges: NDArray) -> NDArray:
-        return sum(np.bincount(ends, of_edges, count) for ends in edges.T)[bounded]
+        return np.add(*(np.bincount(ends, of_edges, count) for ends in edges.T))[bounded]
 
     return [
         _described(around(walls * lengths / 4)),  # A wall lies half an edge from its nucleus.

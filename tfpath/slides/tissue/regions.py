@@ -75,9 +75,10 @@ def classify(overview: Patch, mpp: float | None, noise_gain: NDArray) -> Classif
     measurable = ~(ink | unseen)
     enclosed = _enclose(marked, radius_px) & measurable
     clear = _mostly_clear(stained, enclosed, radius_px)
-    fat = _with_membranes(keep_wide(clear, NARROWEST_FAT * radius_px), marked, stained, radius_px)
+    solid = keep_wide(stained, max(THICKEST_MEMBRANE * radius_px, 1.5))
+    fat = _with_membranes(keep_wide(clear, NARROWEST_FAT * radius_px), marked, solid)
     # Clear strips too narrow for fat are clefts if tissue lies on both sides, and glass if not.
-    tissue = fill_narrow(fat | (enclosed & ~clear), NARROWEST_FAT * radius_px) & enclosed
+    tissue = fill_narrow(fat | solid | (enclosed & ~clear), NARROWEST_FAT * radius_px) & enclosed
     tissue &= ~_inlets(~marked & ~fat, ~tissue & measurable, radius_px)
     if radius_px <= UNRESOLVED_RADIUS_PX:
         fat |= fill_narrow(fat, WIDEST_TEAR * radius_px) & ~tissue & measurable
@@ -134,9 +135,8 @@ def _mostly_clear(stained: Mask, enclosed: Mask, radius_px: float) -> Mask:
     return enclosed & (local_share(cells, reach_px) > needed)
 
 
-def _with_membranes(clear: Mask, marked: Mask, stained: Mask, radius_px: float) -> Mask:
+def _with_membranes(clear: Mask, marked: Mask, solid: Mask) -> Mask:
     """Keep the clear areas that thin lines cross. Duct lumens and gaps in the section have none."""
-    solid = keep_wide(stained, max(THICKEST_MEMBRANE * radius_px, 1.5))
     pieces = Pieces(clear)
     membrane_px = pieces.touched_by(marked & ~grow(solid, RINGING_PX))
     return pieces.select(membrane_px > MIN_MEMBRANE_SHARE * pieces.area_px)

@@ -87,7 +87,8 @@ class NucleiTask(Task):
                 if writer:
                     writer.write(found, sections)
         rows = np.concatenate(centroids)
-        job.shared[self.name] = Centroids(rows[:, :2], *rows[:, 2:].T.astype(int), classes)
+        numbers, kinds = rows[:, 2:].T.astype(int)
+        job.shared[self.name] = Centroids(rows[:, :2], numbers, kinds, classes)
         outcome = Outcome(
             values={"nuclei": int(per_class.sum())},
             notes=lost_tile_notes(len(windows.grid), len(per_window), "windows"),

@@ -23,7 +23,9 @@ def draw_graphs(job: Job, points_um: NDArray, mpp: list[float]) -> list[Figure]:
     """Show the most crowded field. Its graphs come from the nuclei in it and around it."""
     cells, counts = np.unique(np.floor(points_um / FIELD_UM).view(complex), return_counts=True)
     crowded = np.floor(points_um / FIELD_UM).view(complex)[:, 0] == cells[counts.argmax()]
-    corner_um = np.maximum(points_um[crowded].mean(axis=0) - FIELD_UM / 2, points_um.min(axis=0))
+    corner_um = np.maximum(
+        points_um[crowded].mean(axis=0) - FIELD_UM / 2, np.minimum(points_um.min(axis=0), 0)
+    )
     local = (points_um - corner_um) / FIELD_MPP
     graphs = triangulate(distinct(local[(np.abs(local - SIDE_PX / 2) < 2 * SIDE_PX).all(axis=1)]))
     walls = graphs.centres[graphs.beside[graphs.beside[:, 1] >= 0]]

@@ -119,7 +119,13 @@ def _hull_shares(centroids: Centroids) -> dict[int, float]:
 
 def _section(rows: list[dict[str, Any]], made_with: str) -> Section:
     def cell(value: float | None) -> str:
-        return "too few" if value is None else f"{value:,}" if value % 1 == 0 else f"{value:.3f}"
+        return (
+            "too few"
+            if value is None
+            else f"{value:,}"
+            if isinstance(value, int)
+            else f"{value:.3f}"
+        )
 
     table = Grid(
         caption="The largest sections",

@@ -74,14 +74,15 @@ class TumorTask(Task):
         bed, tissue, seen = self.bed(job), job.tissue, self._seen.has(job.name, job.patient)
         inside = bed.over(tissue.sections.shape) >= THRESHOLD
         areas_px = np.bincount(tissue.sections[inside], minlength=tissue.section_count + 1)[1:]
-        ratios, area_mm2 = areas_px / max(areas_px.sum(), 1), tissue.area_mm2(areas_px.sum()) or 0
+        total_px = int(areas_px.sum())
+        ratios, area_mm2 = areas_px / max(total_px, 1), tissue.area_mm2(total_px) or 0
         read = int(np.isfinite(bed.probabilities).sum())
         section = Section(
             title="Tumour bed",
             answer=f"{area_mm2:.3g} mm²" if area_mm2 else "None found",
             text=[
-                f"The tiles whose probability of tumour is at least {THRESHOLD}, among {read:,} "
-                f"{self._tiling}. Nuclei are sought inside it only.",
+                f"The tiles whose probability of tumour is at least {THRESHOLD}, of {read:,} "
+                f"({self._tiling}). Nuclei are sought inside it only.",
                 *([SEEN_NOTE] if seen is True else []),
             ],
         )
