@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from tfpath.workflows.demonstration import demo
     from tfpath.workflows.density import train_density
     from tfpath.workflows.evaluation import evaluate
+    from tfpath.workflows.genes import genes
     from tfpath.workflows.high_grade import train_spatial
     from tfpath.workflows.saving import save_bundle
     from tfpath.workflows.slides import analyze, density, embed, grade, info, nuclei, spatial, tile
+    from tfpath.workflows.survival import survival
     from tfpath.workflows.training import train_grade
     from tfpath.workflows.tumor import train_tumor
 
@@ -35,6 +37,7 @@ __all__ = [
     "density",
     "embed",
     "evaluate",
+    "genes",
     "grade",
     "info",
     "load",
@@ -45,6 +48,7 @@ __all__ = [
     "save_bundle",
     "spatial",
     "spatial_features",
+    "survival",
     "tile",
     "train_density",
     "train_grade",
@@ -61,6 +65,8 @@ _HOMES = {
     "workflows.annotations": ("read_nuclei", "train_nuclei"),
     "workflows.density": ("train_density",),
     "workflows.evaluation": ("evaluate",),
+    "workflows.genes": ("genes",),
+    "workflows.survival": ("survival",),
     "workflows.saving": ("save_bundle",),
     "workflows.demonstration": ("demo",),
     "workflows.slides": (

@@ -40,3 +40,6 @@ ENCODER_REPOSITORIES = {
     "uni": "MahmoodLab/UNI",
 }
 ENCODER_CONFIG_FILES = ("config.json", "preprocessor_config.json")
+DEFAULT_HORIZON_YEARS = 5.0
+DEFAULT_RIDGE = 0.01
+DEFAULT_TOP_GENES = 300

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import tfpath
 from tfpath import settings
-from tfpath.cli import train
+from tfpath.cli import studies, train
 from tfpath.cli.options import (
     Classes,
     Labels,
@@ -39,6 +39,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Start with: tfpath demo",
 )
+app.add_typer(studies.app)
 app.add_typer(train.app, name="train")
 
 

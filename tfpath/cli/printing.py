@@ -71,3 +71,21 @@ def print_comparison(rows: list[dict[str, Any]]) -> None:
     import pandas as pd
 
     print(pd.DataFrame(rows).round(3).to_string(index=False))
+
+
+def print_survival(result: dict[str, Any]) -> None:
+    from tfpath.report.content import decimal, p_value
+
+    print(f"{result['n']:,} patients, {result['events']:,} events")
+    for compared in result["comparisons"]:
+        print(f"{compared['by']}: log-rank p {p_value(compared['logrank']['p'])}")
+        for group in compared["groups"]:
+            counts = f"{group['n']:,} patients, {group['events']:,} events"
+            print(f"  {group['group']}: {counts}, five-year rate {decimal(group['five_year'])}")
+        for kind, model in compared["cox"].items():
+            print(f"  {kind} Cox, {model['n']:,} patients: C-index {decimal(model['concordance'])}")
+            for term in (term for term in model["terms"] if term["hr"] is not None):
+                ratio = "{hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format_map(term)
+                print(f"    {term['term']}: hazard ratio {ratio}, p {p_value(term['p'])}")
+            for note in model["notes"]:
+                print(f"    {note}")

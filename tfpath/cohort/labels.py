@@ -14,7 +14,16 @@ from tfpath.progress import say
 from tfpath.settings import COMPONENT_SCORES, FEATURE_SUFFIXES, SLIDE_SUFFIXES
 
 SLIDE_COLUMNS = ("slide", "slide_id", "slide_name", "file", "filename", "image", "image_id")
-PATIENT_COLUMNS = ("patient", "patient_id", "case", "case_id", "subject", "subject_id")
+PATIENT_COLUMNS = (
+    "patient",
+    "patient_id",
+    "case",
+    "case_id",
+    "subject",
+    "subject_id",
+    "pid",
+    "bcr_patient_barcode",
+)
 COMPONENT_COLUMNS = {
     "tubule": ("tubule", "tubules", "tubule_formation", "tubular", "tubular_differentiation"),
     "pleomorphism": ("pleomorphism", "nuclear_pleomorphism"),
@@ -73,15 +82,15 @@ def read_labels(
     patients = _patients(
         table, [name or id_ for name, id_ in zip(names, ids, strict=True)], patient
     )
-    classes = _classes(table, target) if target else [None] * len(ids)
+    classes = classes_in(table, target) if target else [None] * len(ids)
     parts = _splits(table) if target or splits else [None] * len(ids)
 
     components = _components(table, target, names)
 
     labels = Labels({}, [], set(), table)
     rows = map(SlideLabel, patients, classes, parts, components, strict=True)
-    for id_, name, row, passes in zip(ids, names, rows, _passes(table, where), strict=True):
-        if not passes:
+    for id_, name, row, is_kept in zip(ids, names, rows, passes(table, where), strict=True):
+        if not is_kept:
             labels.filtered_out.add(name or id_)
         elif name is None:
             labels.rows_without_file.append(id_)
@@ -120,9 +129,9 @@ def row_labels(
     if not table.rows:
         raise TableError(f"{table.path}: has a header, but no rows.")
     patients, column = row_patients(table, patient), table.find(SLIDE_COLUMNS, "the slide")
-    rows = map(SlideLabel, patients, _classes(table, target), _splits(table), strict=True)
+    rows = map(SlideLabel, patients, classes_in(table, target), _splits(table), strict=True)
     kept = [
-        row if passes else None for row, passes in zip(rows, _passes(table, where), strict=True)
+        row if is_kept else None for row, is_kept in zip(rows, passes(table, where), strict=True)
     ]
     return table.values(column) if column else patients, kept
 
@@ -191,7 +200,7 @@ def class_name(text: str, column: str) -> str | None:
     return text
 
 
-def _classes(table: Table, column: str) -> list[str | None]:
+def classes_in(table: Table, column: str) -> list[str | None]:
     values = one_spelling(table.values(table.require(column, "--target")))
     return [class_name(text, column) for text in values]
 
@@ -212,7 +221,7 @@ def _components(table: Table, target: str | None, slides: list[str | None]) -> l
         usable = []
         for column in columns:
             scores = [
-                slide and of for slide, of in zip(slides, _classes(table, column), strict=True)
+                slide and of for slide, of in zip(slides, classes_in(table, column), strict=True)
             ]
             if odd := set(scores) - {*COMPONENT_SCORES, None}:
                 say(f"{table.path}: '{column}' is not used, as it holds {min(map(str, odd))!r}.")
@@ -226,7 +235,7 @@ def _components(table: Table, target: str | None, slides: list[str | None]) -> l
     return rows
 
 
-def _passes(table: Table, where: Iterable[str]) -> list[bool]:
+def passes(table: Table, where: Iterable[str]) -> list[bool]:
     """A row must have, in each column that is named, one of the values named for it."""
     allowed: dict[str, set[str]] = defaultdict(set)
     for condition in where:
@@ -234,7 +243,7 @@ def _passes(table: Table, where: Iterable[str]) -> list[bool]:
         if not equals:
             raise TableError(f"--where is '{condition}', but must be COLUMN=VALUE.")
         column = table.require(name, "--where")
-        present = {comparable(value or "") for value in _classes(table, column)}
+        present = {comparable(value or "") for value in classes_in(table, column)}
         whole, *parts = (
             comparable(class_name(text.strip(), column) or "")
             for text in (values, *values.split(","))
@@ -244,7 +253,7 @@ def _passes(table: Table, where: Iterable[str]) -> list[bool]:
             raise TableError(f"{table.path}: no row has '{min(absent)}' in its column '{column}'.")
         allowed[column] |= wanted
     verdicts = [
-        [comparable(value or "") in values for value in _classes(table, column)]
+        [comparable(value or "") in values for value in classes_in(table, column)]
         for column, values in allowed.items()
     ]
     return [all(column[index] for column in verdicts) for index in range(len(table.rows))]

@@ -5,8 +5,10 @@ import csv
 import gzip
 import io
 import math
+import operator
 import re
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +20,7 @@ from tfpath.errors import TableError
 from tfpath.files import write_text
 
 MAX_TITLE_ROWS = 50
-DIALECT_SAMPLE_LINES = 200
+DIALECT_SAMPLE_LINES, DIALECT_SAMPLE_CHARACTERS = 200, 50_000
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe precedes it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 MISSING = re.compile(
@@ -61,6 +63,14 @@ class Table:
         index = self.header.index(column)
         return [row[index] if index < len(row) else "" for row in self.rows]
 
+    def matrix(self, columns: Sequence[str]) -> NDArray[np.float64]:
+        """Read many columns of numbers. Row by row is several times as fast, where it works."""
+        pick = operator.itemgetter(*map(self.header.index, columns))
+        with contextlib.suppress(ValueError, IndexError):
+            if not np.isinf(plain := np.array(list(map(pick, self.rows)), float)).any():
+                return plain.reshape(-1, len(columns))
+        return np.column_stack(list(map(self.numbers, columns)))
+
     def numbers(self, column: str, words: Mapping[str, float] = {}) -> NDArray[np.float64]:
         """Read a column of numbers, with NaN where one is missing. `words` stand for some."""
         texts = self.values(column)
@@ -94,21 +104,30 @@ def header_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def read_table(path: Path, id_names: Sequence[str]) -> Table:
-    """Read CSV, TSV or XLSX. The header is the first row that has one of `id_names` in it."""
+def read_table(path: Path, id_names: Sequence[str] | None) -> Table:
+    """Read CSV, TSV or XLSX. The header is the first row that has one of `id_names` in it.
+
+    With none, it is the first that is as wide as the table.
+    """
     try:
-        sheets = _read_workbook(path) if path.suffix.lower() == ".xlsx" else {"": _read_text(path)}
+        sheets = (
+            _read_workbook(path) if path.suffix.lower() == ".xlsx" else {"": _read_delimited(path)}
+        )
     except (OSError, EOFError, KeyError, csv.Error, zipfile.BadZipFile) as error:
         raise TableError(f"{path}: cannot be read as a table ({error}).") from None
-    keys = set(map(header_key, id_names))
+    keys = set(map(header_key, id_names or ()))
     tables = {name: table for name, rows in sheets.items() if (table := _locate(path, rows, keys))}
     if len(tables) > 1:
         raise TableError(
-            f"{path}: the sheets {' and '.join(map(repr, tables))} each have a '{id_names[0]}' "
-            "column. Save the one that you mean as a file of its own."
+            f"{path}: the sheets {' and '.join(map(repr, tables))} could each be the "
+            "table. Save the one that you mean as a file of its own."
         )
     if not tables:
-        raise TableError(f"{path}: needs a column called one of: {', '.join(id_names)}.")
+        raise TableError(
+            f"{path}: needs a column called one of: {', '.join(id_names)}."
+            if id_names
+            else f"{path}: is empty."
+        )
     return next(iter(tables.values()))
 
 
@@ -129,39 +148,69 @@ def _from_cell(value: object) -> str:
     return text[1:] if text.startswith("'") and FORMULA.match(text) else text
 
 
-def _read_text(path: Path) -> Iterable[Sequence[object]]:
+def read_text(path: Path) -> str:
     import charset_normalizer
-    import clevercsv
 
-    data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    try:
+        data = (
+            gzip.decompress(path.read_bytes())
+            if path.suffix.lower() == ".gz"
+            else path.read_bytes()
+        )
+    except (OSError, EOFError, zlib.error) as error:
+        raise TableError(f"{path}: cannot be read ({error}).") from None
     # Unlimited, the detector takes short Western tables for other code pages.
     decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None or "\0" in str(decoded):
         raise TableError(f"{path}: is not text. Save it as CSV in UTF-8, or as XLSX.")
-    lines = list(io.StringIO(str(decoded), newline=None))
-    sample = "".join(lines[:DIALECT_SAMPLE_LINES])
+    return str(decoded)
+
+
+def _read_delimited(path: Path) -> list[list[str]]:
+    import clevercsv
+
+    lines = list(io.StringIO(read_text(path), newline=None))
+    widest = max(map(len, lines[:DIALECT_SAMPLE_LINES]), default=1)
+    sample = "".join(
+        lines[: min(DIALECT_SAMPLE_LINES, max(DIALECT_SAMPLE_CHARACTERS // widest, 12))]
+    )
     dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     delimiter = (dialect and dialect.delimiter) or ","
-    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    # Cleaning every cell of a million rows takes seconds, and few tables need it.
+    clean = _from_cell if any("'" in line for line in lines) else str.strip
+    return [
+        list(map(clean, row))
+        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    ]
 
 
-def _read_workbook(path: Path) -> dict[str, Iterable[Sequence[object]]]:
+def _read_workbook(path: Path) -> dict[str, list[list[str]]]:
     import openpyxl
 
     workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), data_only=True)
-    return {sheet.title: sheet.values for sheet in workbook}
+    return {sheet.title: [list(map(_from_cell, row)) for row in sheet.values] for sheet in workbook}
 
 
-def _locate(path: Path, cells: Iterable[Sequence[object]], id_keys: set[str]) -> Table | None:
-    rows = [row for values in cells if any(row := list(map(_from_cell, values)))]
+def _locate(path: Path, cells: list[list[str]], id_keys: set[str]) -> Table | None:
+    rows = list(filter(any, cells))
+    top = rows[:MAX_TITLE_ROWS]
+    widths = [sum(map(bool, row)) for row in top]
     headers = [
-        i for i, row in enumerate(rows[:MAX_TITLE_ROWS]) if id_keys & set(map(header_key, row))
+        index
+        for index, row in enumerate(top)
+        if (
+            id_keys & set(map(header_key, row))
+            if id_keys
+            else widths[index] >= max(max(widths) - 1, 2)
+        )
     ]
     if not headers:
         return None
     # A title or a `#` line may use the same words, as cBioPortal's do.
     start = min(headers, key=lambda i: (rows[i][0].startswith("#"), sum(map(bool, rows[i])) == 1))
     header, body = rows[start], rows[start + 1 :]
+    if body and all(len(row) == len(header) + 1 and row[-1] for row in body) and not id_keys:
+        header = ["", *header]  # R gives the column of row names no name.
     for row in body:
         if any(row[len(header) :]):
             raise TableError(

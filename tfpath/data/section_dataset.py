@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -62,14 +63,22 @@ def drawn_batches(
     sample = fetch(first, first, rng)
     steps = -(-passes * len(draw_pass(labels, balance, rng)) // batch_size)
 
-    def epoch() -> Iterator[tuple[NDArray, NDArray]]:
+    def epoch() -> NDArray:
         order = np.concatenate([draw_pass(labels, balance, rng) for _ in range(passes)])
-        for indices in np.resize(order, (steps, batch_size)):
-            yield fetch(indices, rng.integers(VIEWS, size=batch_size), rng), labels[indices]
+        return np.resize(order, (steps, batch_size)).astype(np.int64)
 
-    specs = tuple(tf.TensorSpec(of.shape, of.dtype) for of in (sample, labels[first]))
-    batches = tf.data.Dataset.from_generator(epoch, output_signature=specs)
-    return prefetched(batches.apply(tf.data.experimental.assert_cardinality(steps)))
+    def load(indices: NDArray) -> NDArray:
+        return fetch(indices, rng.integers(VIEWS, size=batch_size), rng)
+
+    def order(_: Any) -> Any:
+        return tf.ensure_shape(tf.numpy_function(epoch, [], tf.int64), (steps, batch_size))
+
+    def batch(indices: Any) -> tuple[Any, Any]:
+        inputs = tf.numpy_function(load, [indices], tf.as_dtype(sample.dtype))
+        return tf.ensure_shape(inputs, sample.shape), tf.gather(labels, indices)
+
+    # `from_generator` would change how the whole process allocates memory, and slow every step.
+    return prefetched(tf.data.Dataset.range(1).map(order).unbatch().map(batch))
 
 
 def views_of(images: Rgb, disturb: bool) -> Fetch:

@@ -36,3 +36,7 @@ class Section(BaseModel):
 
 def decimal(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.3f}"
+
+
+def p_value(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3g}"

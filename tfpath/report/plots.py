@@ -21,7 +21,7 @@ def learning_curves(
     history: Mapping[str, Sequence[float]], panels: Mapping[str, Mapping[str, str]], best_epoch: int
 ) -> str:
     """`panels` gives each panel's title, and its curves' labels by their keys in `history`."""
-    figure, all_axes = _panels(len(panels), width_in=9)
+    figure, all_axes = new_panels(len(panels), width_in=9)
     for axes, (title, curves) in zip(all_axes, panels.items(), strict=True):
         for (key, label), colour in zip(curves.items(), COLOURS, strict=False):
             axes.plot(
@@ -31,14 +31,14 @@ def learning_curves(
         axes.set(xlabel="Epoch", ylabel=title)
         axes.locator_params("x", integer=True)
         axes.legend(frameon=False)
-    return _address(figure)
+    return figure_address(figure)
 
 
 def class_plots(
     labels: NDArray, probabilities: NDArray, classes: Sequence[str], confusion: NDArray
 ) -> str:
     """Draw the confusion matrix, and each class's ROC and calibration curves."""
-    figure, (matrix, roc, calibration) = _panels(3, width_in=10)
+    figure, (matrix, roc, calibration) = new_panels(3, width_in=10)
     shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     matrix.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(confusion):
@@ -59,42 +59,44 @@ def class_plots(
     for axes in (roc, calibration):
         axes.plot([0, 1], [0, 1], ":", color="grey")
         axes.set_aspect("equal")
-    return _address(figure)
+    return figure_address(figure)
 
 
 def roc_plot(is_positive: NDArray, scores: Mapping[str, NDArray]) -> str:
-    figure, (axes,) = _panels(1, width_in=4.5)
+    figure, (axes,) = new_panels(1, width_in=4.5)
     for (name, values), colour in zip(scores.items(), COLOURS, strict=False):
         label = f"{name}: {roc_auc(is_positive, values):.3f}"
         axes.plot(*roc_curve(is_positive, values), color=colour, label=label)
     axes.plot([0, 1], [0, 1], ":", color="grey")
     axes.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
     axes.legend(frameon=False, loc="lower right", fontsize="small")
-    return _address(figure)
+    return figure_address(figure)
 
 
 def box_plots(panels: Mapping[str, Sequence[NDArray]], classes: Sequence[str]) -> str:
     columns = min(len(panels), BOX_COLUMNS)
-    figure, all_axes = _panels(columns, 2 * columns + 1, rows=-(-len(panels) // columns))
+    figure, all_axes = new_panels(columns, 2 * columns + 1, rows=-(-len(panels) // columns))
     for axes, panel in itertools.zip_longest(all_axes, panels.items()):
         axes.set_visible(panel is not None)
         if panel:
             axes.boxplot(panel[1], tick_labels=classes, showfliers=False, widths=0.6)
             axes.set_title(panel[0], fontsize="medium")
-    return _address(figure)
+    return figure_address(figure)
 
 
-def _panels(count: int, width_in: float, rows: int = 1) -> tuple[Any, Any]:
+def new_panels(
+    count: int, width_in: float, rows: int = 1, height_in: float | None = None
+) -> tuple[Any, Any]:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(width_in, 0.8 + 2.4 * rows), layout="constrained")
+    figure = Figure(figsize=(width_in, height_in or 0.8 + 2.4 * rows), layout="constrained")
     all_axes = figure.subplots(rows, count, squeeze=False).ravel()
     for axes in all_axes:
         axes.spines[["top", "right"]].set_visible(False)
     return figure, all_axes
 
 
-def _address(figure: Any) -> str:
+def figure_address(figure: Any) -> str:
     png = io.BytesIO()
     for text in figure.findobj(lambda artist: hasattr(artist, "set_parse_math")):
         text.set_parse_math(False)  # A user's dollar signs would otherwise start a formula.

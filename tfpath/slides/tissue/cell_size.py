@@ -22,7 +22,7 @@ GRAIN = (0.42, 0.52, 0.62)
 GRAIN_RADIUS_PX = (45, 14, 4)
 # A soft photograph has a close-up's grain. But a section that is whole is seldom smaller than this.
 SMALL_SECTION_UM = 3000
-MAX_WHOLE_EDGE_SHARE = 0.05
+MAX_WHOLE_EDGE_SHARE, MAX_DUST_SHARE = 0.05, 0.02
 
 
 def cell_radius_px(marked: Mask, absorbed: NDArray, stained: Mask, mpp: float | None) -> float:
@@ -36,7 +36,8 @@ def cell_radius_px(marked: Mask, absorbed: NDArray, stained: Mask, mpp: float | 
     if mpp is not None:
         return max(TYPICAL_RADIUS_UM / mpp, MIN_RADIUS_PX)
     radius_px = float(np.interp(_grain(absorbed, stained), GRAIN, GRAIN_RADIUS_PX))
-    if np.concatenate([*stained[[0, -1]], *stained.T[[0, -1]]]).mean() > MAX_WHOLE_EDGE_SHARE:
+    edges = np.concatenate([*stained[[0, -1]], *stained.T[[0, -1]]])
+    if edges.mean() > MAX_WHOLE_EDGE_SHARE or stained.mean() < MAX_DUST_SHARE:
         return radius_px
     side_px = np.count_nonzero(stained) ** 0.5
     return min(radius_px, max(side_px * TYPICAL_RADIUS_UM / SMALL_SECTION_UM, GRAIN_RADIUS_PX[-1]))

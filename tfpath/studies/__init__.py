@@ -1,0 +1,1 @@
+"""Analyses of a whole cohort's results: survival, and gene expression."""
