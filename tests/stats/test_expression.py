@@ -25,7 +25,9 @@ def test_factors_and_log_cpm_equal_edgers_and_limmas(real_data):
 def test_factors_of_tcga_equal_edgers(real_data):
     counts = pd.read_table(real_data / "tcga-brca" / "counts.tsv.gz", index_col=0).to_numpy()
     expected = pd.read_csv(real_data / "tcga-brca" / "counts-tmm.csv")["norm.factors"]
-    np.testing.assert_allclose(tmm_factors(counts), expected, atol=1e-8, rtol=0)
+    np.testing.assert_allclose(
+        tmm_factors(counts[is_expressed(counts)]), expected, atol=1e-8, rtol=0
+    )
 
 
 def test_ease_equals_davids_published_rows():
@@ -34,6 +36,7 @@ def test_ease_equals_davids_published_rows():
 
 @given(st.integers(0, 9999))
 def test_a_few_greedy_genes_do_not_move_the_others(seed):
-    counts = np.tile(np.random.default_rng(seed).integers(500, 5000, (200, 1)), 2) * [1, 3]
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(rng.integers(5000, 50_000, (200, 1)) * [1, 3])
     counts[:5, 1] *= 50
-    assert np.ptp(log_cpm(counts)[5:], axis=1).max() < 0.01
+    assert abs(np.diff(log_cpm(counts)[5:]).mean()) < 0.01

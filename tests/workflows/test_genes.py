@@ -59,7 +59,7 @@ def test_it_finds_the_planted_set_however_the_counts_are_saved(run, counts):
     [
         (lambda of: 1e6 * of / of.sum(), "same sum"),
         (lambda of: np.log2(of + 1), "logarithms"),
-        (lambda of: 1000 * of / of.quantile(0.75), "same upper quartile"),
+        (lambda of: 1000 * of**2 / (of**2).quantile(0.75), "same upper quartile"),
         (lambda of: of.rename(index=lambda gene: f"ENS{gene}"), "do not match"),
         (lambda of: of.T, "a column per patient"),
         (lambda of: of.where(of != of.iloc[3, 9]), "no count for"),

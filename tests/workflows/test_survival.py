@@ -85,7 +85,7 @@ def test_slides_are_averaged_and_everyone_is_accounted_for(run, cohort, tmp_path
     slides.assign(patient=slides.slide.str[:-1].str.upper())[["slide", "patient"]].to_csv(
         labels := tmp_path / "labels.csv", index=False
     )
-    cohort.loc[2:4, "OS_MONTHS"] = 0, None, 7
+    cohort.loc[2:4, "OS_MONTHS"] = [0, np.nan, 7]
     cohort = cohort.rename(columns={"group": "grade"}).assign(site=["b"] + ["a"] * 89)
     with pytest.raises(tfpath.TableError, match="both have 'grade'"):
         run(cohort, results, by="grade", labels=labels)
