@@ -227,7 +227,7 @@ def tumor(
     init: Annotated[
         Path | None, Option(metavar="BUNDLE", help="Start from a bundle, or from VGG19's .h5 file.")
     ] = None,
-    epochs: Annotated[int | None, Option(help="At most.", show_default="16; VGG19 50")] = None,
+    epochs: Annotated[int | None, Option(help="At most.", show_default="14; VGG19 50")] = None,
     seed: Seed = None,
     config: Config = None,
     mpp: Mpp = None,

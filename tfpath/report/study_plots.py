@@ -62,7 +62,12 @@ def dot_plot(terms: Sequence[Mapping[str, Any]]) -> str:
     folds, hits, fdrs = (np.array([term[key] for term in terms]) for key in ("fold", "hits", "fdr"))
     strengths = -np.log10(np.maximum(fdrs, 1e-300))
     dots = axes.scatter(
-        folds, range(len(terms)), 15 + 200 * hits / hits.max(), strengths, cmap="viridis"
+        folds,
+        range(len(terms)),
+        15 + 200 * hits / hits.max(),
+        strengths,
+        vmin=0,
+        vmax=max(strengths.max(), 2),
     )
     figure.colorbar(dots, label="−log10 FDR")
     names = [_short(term["term"].replace("_", " ").lower()) for term in terms]

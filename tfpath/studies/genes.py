@@ -107,7 +107,7 @@ def grade_section(title: str, genes: Rows, terms: Rows) -> Section:
     if shown := terms[:SHOWN_TERMS]:
         rows = [
             [
-                of["term"],
+                of["term"].replace("_", " "),
                 f"{of['hits']} of {of['size']}",
                 f"{of['fold']:.1f}",
                 p_value(of["p"]),

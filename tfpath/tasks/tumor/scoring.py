@@ -18,7 +18,7 @@ def score_tiles(
 ) -> Scored:
     network, parts = bundle.model(), np.array_split(chosen, -(-len(chosen) // BATCH_TILES))
     answers = map_in_order(
-        lambda of: tumor_probabilities(network, tiles.images[of]), parts, workers
+        lambda of: tumor_probabilities(network, tiles.images[of], bundle.manifest), parts, workers
     )
     tumor = np.concatenate(list(answers)).astype(float)
     labels, shares = tiles.labels[chosen], np.column_stack([1 - tumor, tumor])

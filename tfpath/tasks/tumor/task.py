@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tfpath.bundle import Bundle
+from tfpath.bundle import Bundle, Manifest
 from tfpath.bundle.runtime import LiteModel
 from tfpath.cohort.tables import write_table
 from tfpath.report.content import Figure, Grid, Section
@@ -22,9 +22,12 @@ PICTURE_FILE, TABLE_FILE = "tumor.png", "tumor.csv"
 MIN_TISSUE_SHARE = 0.9
 
 
-def tumor_probabilities(network: LiteModel, tiles: Rgb) -> NDArray:
-    """Take tiles whose stain is already normalised."""
-    return np.array([network(tiles=tile[None])["probabilities"][0, 1] for tile in tiles])
+def tumor_probabilities(network: LiteModel, tiles: Rgb, manifest: Manifest) -> NDArray:
+    """Take tiles whose stain is already normalised, and average over their quarter turns."""
+    turns = range(int((manifest.calibration or {}).get("turns", 1)))
+    views = (np.rot90(tile, turn)[None].copy() for tile in tiles for turn in turns)
+    shares = [network(tiles=view)["probabilities"][0, 1] for view in views]
+    return np.reshape(shares, (len(tiles), -1)).mean(axis=1)
 
 
 class Bed(NamedTuple):
@@ -121,7 +124,7 @@ class TumorTask(Task):
 
         def classify(batch: TileBatch) -> NDArray:
             tiles = np.stack(list(map(stain.apply, batch.images))) if stain else batch.images
-            return tumor_probabilities(self._network, tiles)
+            return tumor_probabilities(self._network, tiles, self.manifest)
 
         for coords, shares in map_tiles(classify, slide, grid, workers=job.workers):
             probabilities[coords[:, 1] // grid.height_px, coords[:, 0] // grid.width_px] = shares

@@ -25,7 +25,7 @@ from tfpath.tasks.tumor.task import CLASSES
 from tfpath.train.classifier import USES, Part, calibrate, fit_classifier, training_section
 from tfpath.train.cohort import METRIC_NAMES, PARTS
 from tfpath.train.report import card_tables, inherited_licence
-from tfpath.train.tumor.settings import TumorSettings
+from tfpath.train.tumor.settings import TURNS, TumorSettings
 
 
 def train_tumor_bundle(
@@ -69,7 +69,7 @@ def train_tumor_bundle(
         tile_size=tiles.tiling.tile_size,
         mpp=tiles.tiling.tile_mpp,
         stain=tiles.stain,
-        calibration={"temperature": calibrate(model.layers[-1], result, val)},
+        calibration={"temperature": calibrate(model.layers[-1], result, val), "turns": TURNS[arch]},
         training=settings.model_dump(exclude={"licence"}) | result.summary(schedule, init),
         data={split: tiles.summary(split) for split in PARTS} | tiles.notes,
         licence=inherited_licence(settings.licence, earlier),
