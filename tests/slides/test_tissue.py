@@ -9,6 +9,7 @@ from tests.helpers import draw_nuclei
 from tfpath.report.pictures import save_picture
 from tfpath.slides.array_source import ArraySource
 from tfpath.slides.slide import Slide
+from tfpath.slides.stain import scale_stains
 from tfpath.slides.synthetic import GLASS_RGB, synthetic_section
 from tfpath.slides.tissue import Region
 from tfpath.slides.tissue.masks import fill_narrow, keep_wide, rescale
@@ -105,3 +106,9 @@ def test_corners_stay_tissue_when_the_glass_around_is_narrow(tmp_path):
     image = np.pad(draw_nuclei(384)[0], margins, constant_values=243)
     found = tfpath.map_tissue(Slide(tmp_path, ArraySource(image, None), 0.5))
     assert found.tissue[128:-128, 128:-128].mean() > 0.99
+
+
+def test_heavily_stained_tissue_is_not_taken_for_fluorescence(tmp_path):
+    image = scale_stains(draw_nuclei(256)[0], 4, 4)
+    image[:40, :40] = (215, 170, 210)
+    assert tfpath.map_tissue(Slide(tmp_path, ArraySource(image, None), 0.5)).section_count == 1

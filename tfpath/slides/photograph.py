@@ -62,7 +62,7 @@ def as_scanned(slide: Slide, pixels: Rgb) -> Levelled:
 
 def _field_of_view(small: Rgb) -> tuple[float, float, float] | None:
     """Return the centre and radius of a lit disc in a dark surround, which the frame may cut."""
-    brightness = cv2.medianBlur(small.max(axis=2), 5)
+    brightness = cv2.medianBlur(np.maximum.reduce(cv2.split(small)), 5)
     lit = brightness > RING_SHARE * np.percentile(brightness, 99)
     contours, _ = cv2.findContours(lit.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not contours:
@@ -98,11 +98,12 @@ def _light(small: Rgb, field: Mask | None) -> NDArray | None:
     blocks = resize(visible, columns * BLOCK_PX, rows * BLOCK_PX)
     blocks = blocks.reshape(rows, BLOCK_PX, columns, BLOCK_PX, 3).swapaxes(1, 2)
     blocks = blocks.reshape(rows * columns, -1, 3)
-    lightest = np.argsort(blocks[..., 1], axis=1)[:, -BLOCK_PX:, None]
-    colours = np.log(np.take_along_axis(blocks, lightest, axis=1).mean(axis=1) + 1)
+    greens = np.ascontiguousarray(blocks[..., 1])
+    lightest = np.argsort(greens, axis=1, kind="stable")[:, -BLOCK_PX:]  # A radix sort.
+    colours = np.log(blocks[np.arange(len(blocks)), lightest.T].mean(axis=0) + 1)
     red, green, blue = colours.T
     is_seen = green > 0
-    is_flat = green - np.log(blocks[..., 1].min(axis=1) + 1.0) < MAX_FLAT_RANGE
+    is_flat = green - np.log(greens.min(axis=1) + 1.0) < MAX_FLAT_RANGE
     may_be_glass = ((red + blue) / 2 - green < np.where(is_flat, MAX_TINT, MAX_STAIN)) & (
         green > green.max() + np.log(DIMMEST_GLASS_SHARE)
     )

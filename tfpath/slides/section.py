@@ -19,7 +19,8 @@ OVERSAMPLING = 3
 
 def read_section(slide: Slide, side_px: int, workers: int | None = None) -> Rgb:
     """Squeeze the whole frame into a square, on white glass. Cropping could change its class."""
-    downsample = max(math.sqrt(slide.width_px * slide.height_px) / (OVERSAMPLING * side_px), 1)
+    wanted = math.sqrt(slide.width_px * slide.height_px) / (OVERSAMPLING * side_px)
+    downsample = 2 ** max(round(math.log2(wanted)), 0)  # JPEG decodes straight to these scales.
     pixels = read_overview(slide, downsample=downsample, workers=workers).pixels
     pixels = as_scanned(slide, pixels).pixels
     check_brightfield(slide, pixels)

@@ -16,6 +16,7 @@ ESTIMATES = ("coef", "se", "hr", "hr_lower", "hr_upper", "p", "ph_chi2", "ph_p")
 # Beyond this, a hazard ratio for one unit of a measurement is a matter of the unit.
 MAX_LOG_RATIO = math.log(1e4)
 MIN_EVENTS_PER_TERM = 5
+BASELINE_WORDS = ("negative", "no", "low")
 
 
 def cox_model(
@@ -68,7 +69,8 @@ def _terms(
     present, eventful = (
         np.unique(of).astype(int).tolist() for of in (values, values[followed.events])
     )
-    wanted = present[0] if covariate.reference is None else covariate.reference
+    usual = min(present, key=lambda index: groups[index].casefold() not in BASELINE_WORDS)
+    wanted = usual if covariate.reference is None else covariate.reference
     if (baseline := wanted if wanted in eventful else eventful[0]) != wanted:
         notes.append(
             f"{title} {groups[wanted]} has no events, so {groups[baseline]} is the baseline."

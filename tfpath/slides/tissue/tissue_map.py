@@ -24,7 +24,7 @@ FAT_WEIGHT = 0.15
 # In a close-up, a piece that fills this much of the frame is tissue however small it is.
 ALWAYS_SECTION_FRAME_SHARE = 0.1
 MIN_STAIN_COLOUR_SHARE = 0.005
-DARK_FIELD_LEVEL = 60
+DARK_FIELD_LEVEL, GAP_LEVEL = 60, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,9 @@ def check_brightfield(slide: Slide, pixels: Rgb) -> None:
     sample = cv2.split(np.ascontiguousarray(pixels[::4, ::4]))
     darkest, lightest = np.minimum.reduce(sample), np.maximum.reduce(sample)
     lit = lightest > BLACK_LEVEL
-    if lit.any() and np.mean(darkest[lit] > DARK_FIELD_LEVEL) < 0.15:
+    # Heavily stained tissue is as dark, but green is its darkest colour, and light shows in gaps.
+    is_stained = np.mean(sample[1] == darkest) > 0.9 and np.mean(darkest > GAP_LEVEL) > 0.01
+    if lit.any() and np.mean(darkest[lit] > DARK_FIELD_LEVEL) < 0.15 and not is_stained:
         raise not_brightfield(slide.path, "a fluorescence or dark-field image")
     # Blank glass and black padding are grey too, but in a few flat shades.
     shades = np.count_nonzero(np.bincount(darkest.ravel()) > darkest.size / 2000)
