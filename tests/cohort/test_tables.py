@@ -53,3 +53,13 @@ def test_written_text_reads_back_unchanged(tmp_path_factory, names):
     path = tmp_path_factory.mktemp("table") / "a.csv"
     write_table(path, [{"slide": name, "status": "ok"} for name in names], ["slide", "status"])
     assert read_table(path, ["slide"]).values("slide") == names
+
+
+def test_numbers_follow_the_separator_and_totals_are_no_data(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "slide;a;b;c\nx;1,200;1.200;0.5\ny;NA;35;2\nTotal;1;2;3\n"
+    )
+    table = read_table(path, ["slide"])
+    assert str([table.numbers(name).tolist() for name in "ac"]) == "[[1.2, nan], [0.5, 2.0]]"
+    with pytest.raises(TableError, match="thousands or decimals"):
+        table.matrix(["b", "c"])

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from tfpath.progress import listing
 BARCODE = re.compile(r"(tcga)[-.](\w{2})[-.](\w{4})(?:[-.](\d\d)|$)")
 PRIMARY, FIRST_NORMAL_TYPE = 1, 10
 # HTSeq and STAR list the reads that they could not assign among the genes.
-NOT_GENES = re.compile(r"__|N_(unmapped|multimapping|nofeature|ambiguous)$|totals?$|$", re.I)
+NOT_GENES = re.compile(r"__|N_(unmapped|multimapping|nofeature|ambiguous)$|$", re.I)
 VERSION = re.compile(r"(?<=^ENSG\d{11})\.\d+$")
 MIN_SHARED_GENES = 0.2
 MAX_ID_COLUMNS = 6
@@ -59,7 +60,7 @@ def read_counts(path: Path, patients: Collection[str], annotated: set[str]) -> C
     samples, unused = _samples(table, patients)
     ids = _gene_ids(table, [at for at in range(len(table.header)) if at not in samples], annotated)
     rows = [at for at, gene in enumerate(ids) if not NOT_GENES.match(gene)]
-    table = Table(path, table.header, [table.rows[at] for at in rows])
+    table = replace(table, rows=[table.rows[at] for at in rows])
     values = table.matrix([table.header[at] for at in samples])
     if np.isnan(values).any():
         row, column = np.argwhere(np.isnan(values))[0]

@@ -35,4 +35,4 @@ def with_labels(table: Table, path: Path, patient: str | None) -> Table:
         raise TableError(f"{path}: shares no slide or patient with {table.path}.")
     columns = zip(ours, *map(table.values, kept), strict=True)
     rows = [[*cells, *by_key.get(key, [""] * len(added))] for key, *cells in columns]
-    return Table(path, [*kept, *added], rows)
+    return Table(path, [*kept, *added], rows, other.has_semicolons)

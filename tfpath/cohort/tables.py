@@ -10,7 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +27,8 @@ MISSING = re.compile(
     r"|#?n/?a|nan|null|unknown|missing|[-–—?.]|\[.*\]|not (available|reported)|(g|grade\s*)x",
     re.IGNORECASE,
 )
-GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+GROUPED = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
+SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 type Cell = str | float | bool | None
 
@@ -39,6 +40,8 @@ class Table:
     path: Path
     header: list[str]
     rows: list[list[str]]
+    # Spreadsheets write these where the decimal mark is a comma.
+    has_semicolons: bool = False
 
     def find(self, names: Collection[str], purpose: str) -> str | None:
         """Return the one column that goes by any of `names`."""
@@ -67,7 +70,8 @@ class Table:
         """Read many columns of numbers. Row by row is several times as fast, where it works."""
         pick = operator.itemgetter(*map(self.header.index, columns))
         with contextlib.suppress(ValueError, IndexError):
-            if not np.isinf(plain := np.array(list(map(pick, self.rows)), float)).any():
+            plain = np.array(list(map(pick, self.rows)), float)
+            if not (self.has_semicolons or np.isinf(plain).any()):
                 return plain.reshape(-1, len(columns))
         return np.column_stack(list(map(self.numbers, columns)))
 
@@ -75,16 +79,18 @@ class Table:
         """Read a column of numbers, with NaN where one is missing. `words` stand for some."""
         texts = self.values(column)
         with contextlib.suppress(ValueError):
-            if not np.isinf(plain := np.array(texts, float)).any():
+            if not self.has_semicolons and not np.isinf(plain := np.array(texts, float)).any():
                 return plain
         meanings = {text: number_in(text, words) for text in dict.fromkeys(texts)}
         if odd := [text for text, value in meanings.items() if value is None]:
             raise TableError(f"{self.path}: its column '{column}' holds '{odd[0]}', not a number.")
-        commas = [text for text in meanings if "," in text]
-        if commas and (all(map(GROUPED.fullmatch, commas)) or any("." in of for of in meanings)):
+        unusual, usual = ".," if self.has_semicolons else ",."
+        marked = [text for text in meanings if unusual in text]
+        if marked and (all(map(GROUPED.fullmatch, marked)) or any(usual in of for of in meanings)):
             raise TableError(
-                f"{self.path}: in its column '{column}', the comma in '{commas[0]}' may mark "
-                "thousands or decimals. Save it with decimal points, and no other marks."
+                f"{self.path}: in its column '{column}', the mark in '{marked[0]}' may be for "
+                "thousands or decimals. Save it as CSV with commas between cells, decimal points, "
+                "and no other marks."
             )
         return np.array([meanings[text] for text in texts], float)
 
@@ -110,9 +116,9 @@ def read_table(path: Path, id_names: Sequence[str] | None) -> Table:
     With none, it is the first that is as wide as the table.
     """
     try:
-        sheets = (
-            _read_workbook(path) if path.suffix.lower() == ".xlsx" else {"": _read_delimited(path)}
-        )
+        is_workbook = path.suffix.lower() == ".xlsx"
+        cells, delimiter = ([], "") if is_workbook else _read_delimited(path)
+        sheets = _read_workbook(path) if is_workbook else {"": cells}
     except (OSError, EOFError, KeyError, csv.Error, zipfile.BadZipFile) as error:
         raise TableError(f"{path}: cannot be read as a table ({error}).") from None
     keys = set(map(header_key, id_names or ()))
@@ -128,7 +134,7 @@ def read_table(path: Path, id_names: Sequence[str] | None) -> Table:
             if id_names
             else f"{path}: is empty."
         )
-    return next(iter(tables.values()))
+    return replace(next(iter(tables.values())), has_semicolons=delimiter == ";")
 
 
 def write_table(path: Path, rows: Iterable[Mapping[str, Cell]], columns: Sequence[str]) -> None:
@@ -166,7 +172,7 @@ def read_text(path: Path) -> str:
     return str(decoded)
 
 
-def _read_delimited(path: Path) -> list[list[str]]:
+def _read_delimited(path: Path) -> tuple[list[list[str]], str]:
     import clevercsv
 
     lines = list(io.StringIO(read_text(path), newline=None))
@@ -178,10 +184,8 @@ def _read_delimited(path: Path) -> list[list[str]]:
     delimiter = (dialect and dialect.delimiter) or ","
     # Cleaning every cell of a million rows takes seconds, and few tables need it.
     clean = _from_cell if any("'" in line for line in lines) else str.strip
-    return [
-        list(map(clean, row))
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    ]
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return [list(map(clean, row)) for row in rows], delimiter
 
 
 def _read_workbook(path: Path) -> dict[str, list[list[str]]]:
@@ -209,6 +213,8 @@ def _locate(path: Path, cells: list[list[str]], id_keys: set[str]) -> Table | No
     # A title or a `#` line may use the same words, as cBioPortal's do.
     start = min(headers, key=lambda i: (rows[i][0].startswith("#"), sum(map(bool, rows[i])) == 1))
     header, body = rows[start], rows[start + 1 :]
+    while body and SUMMARY.fullmatch(body[-1][0]):
+        body.pop()
     if body and all(len(row) == len(header) + 1 and row[-1] for row in body) and not id_keys:
         header = ["", *header]  # R gives the column of row names no name.
     for row in body:
