@@ -45,10 +45,10 @@ def trained(arch):
     keras.utils.set_random_seed(0)
     model = models.build(arch, feature_dim=WIDTH, num_classes=3, inner_dim=32)
     before = model.get_weights()
-    bags, labels, _ = planted(150, seed=0)
+    bags, labels, _ = planted(600, seed=0)
     bags[:3] = bags[0][:1], bags[1][:2], bags[2][:3]
     model.compile(keras.optimizers.Adam(2e-3), metrics=["accuracy"], steps_per_execution=50)
-    model.fit(data.bags(bags, labels, shuffle=True), epochs=8, shuffle=False, verbose=0)
+    model.fit(data.bags(bags, labels, shuffle=True), epochs=2, shuffle=False, verbose=0)
     kernels = [pair for pair in zip(before, model.get_weights(), strict=True) if pair[0].ndim > 1]
     assert not any(np.array_equal(*pair) for pair in kernels)
     return model

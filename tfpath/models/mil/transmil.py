@@ -44,13 +44,15 @@ class TransMIL(MilModel):
         side = ops.cast(ops.sqrt(ops.cast(count, "float32") - 0.5), "int32") + 1
         token = tf.tile(ops.cast(self.class_token, tiles.dtype), (batch, 1, 1))
         tokens = tf.concat([token, tiles, tiles[:, : side * side - count]], axis=1)
-        tokens += self.mixers[0](self.norms[0](tokens), training=training)[0]
+        mixed, first_row = self.mixers[0](self.norms[0](tokens), training=training)
+        tokens += mixed
         grid = self.position(ops.reshape(tokens[:, 1:], (batch, side, side, width)))
         tokens = tf.concat([tokens[:, :1], ops.reshape(grid, (batch, -1, width))], axis=1)
         mixed, row = self.mixers[1](self.norms[1](tokens), training=training)
         embedding = self.norms[2](tokens[:, :1] + mixed[:, :1])[:, 0]
+        # The second layer's row alone often misses the telling tiles, which the first has found.
+        row = ops.cast((first_row + row)[:, 1 : count + 1], "float32")
         # The approximation can go below zero. Lifting the row keeps the tiles' order.
-        row = ops.cast(row[:, 1 : count + 1], "float32")
         row = row - ops.minimum(ops.min(row, axis=1, keepdims=True), 0) + 1e-20
         return {
             "logits": self.classifier(embedding),
