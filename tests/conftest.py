@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tfpath
-from tests.helpers import OPEN_ENCODERS, draw_nuclei
+from tests.helpers import OPEN_ENCODERS, draw_nuclei, made_once
 from tfpath.cohort.tables import write_table
 from tfpath.report.pictures import save_picture
 from tfpath.settings import ENCODER_REPOSITORIES
@@ -23,7 +23,7 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TFPATH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TFPATH_CACHE", str(made_once(tmp_path_factory, "cache", Path.mkdir)))
         yield
 
 
@@ -95,9 +95,7 @@ def feature_model(feature_cohort):
 
 @pytest.fixture(scope="session")
 def demo_folder(published_weights, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    tfpath.demo(output=folder)
-    return folder
+    return made_once(tmp_path_factory, "demo", lambda folder: tfpath.demo(output=folder))
 
 
 @pytest.fixture(scope="session")

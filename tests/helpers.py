@@ -1,8 +1,10 @@
 import csv
+import os
 import subprocess
 import sys
 
 import cv2
+import filelock
 import numpy as np
 import tifffile
 
@@ -22,6 +24,16 @@ def python_without_tensorflow(code, *arguments, **options):
 def cli(*arguments, **options):
     """Run the command line as the base install would."""
     return python_without_tensorflow("from tfpath.cli import main; main()", *arguments, **options)
+
+
+def made_once(tmp_path_factory, name, make):
+    """Return a folder that the first of pytest's processes to ask for it fills."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / name
+    with filelock.FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            make(folder)
+    return folder
 
 
 def read_rows(path):

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tfpath.errors import BundleError, SlideError, TableError, TfpathError, UsageError
+from tfpath.errors import BundleError, OutputError, SlideError, TableError, TfpathError, UsageError
 
 if TYPE_CHECKING:
     from tfpath.bundle import Bundle, load
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tfpath.workflows.evaluation import evaluate
     from tfpath.workflows.genes import genes
     from tfpath.workflows.high_grade import train_spatial
+    from tfpath.workflows.plans import Plan
     from tfpath.workflows.saving import save_bundle
     from tfpath.workflows.slides import analyze, density, embed, grade, info, nuclei, spatial, tile
     from tfpath.workflows.survival import survival
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Bundle",
     "BundleError",
+    "OutputError",
+    "Plan",
     "Slide",
     "SlideError",
     "StainTarget",
@@ -65,6 +68,7 @@ _HOMES = {
     "workflows.annotations": ("read_nuclei", "train_nuclei"),
     "workflows.density": ("train_density",),
     "workflows.evaluation": ("evaluate",),
+    "workflows.plans": ("Plan",),
     "workflows.genes": ("genes",),
     "workflows.survival": ("survival",),
     "workflows.saving": ("save_bundle",),

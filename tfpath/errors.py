@@ -19,6 +19,10 @@ class BundleError(UsageError):
     """A model bundle is missing, changed or of the wrong kind."""
 
 
+class OutputError(UsageError):
+    """A result cannot be written."""
+
+
 class SlideError(TfpathError):
     """One slide or feature file cannot be read, or cannot serve a task."""
 

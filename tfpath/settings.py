@@ -6,12 +6,13 @@ SLIDE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".heic", ".heif"),
 )
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".npy", ".npz", ".pt")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".tsv.gz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".csv.gz", ".tsv.gz")
 # This hidden folder marks a results folder as tfpath's, and holds its bookkeeping.
 OUTPUT_MARKER = ".tfpath"
 RECORD_NAME = "result.json"
 NUCLEI_FILE = "nuclei.csv"
 
+DEFAULT_TIMEOUT_S = 300.0
 DEFAULT_OUTPUT = "tfpath-results"
 DEFAULT_DEMO_OUTPUT = "tfpath-demo"
 DEFAULT_ENCODER = "resnet18"

@@ -1,7 +1,7 @@
 """A results folder: what in it is tfpath's, and the files that sum it up."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,11 +11,12 @@ from tfpath.batch.patients import patient_rows
 from tfpath.batch.record import FORMAT_VERSION, Record, columns_of
 from tfpath.cohort.tables import Cell, write_table
 from tfpath.errors import UsageError, validated
-from tfpath.files import write_text
+from tfpath.files import cache_key, locked, remove, remove_temporaries, write_text, writing_to
 from tfpath.progress import listing
 from tfpath.report.content import Section
 from tfpath.report.pages import write_page, write_sections
 from tfpath.settings import OUTPUT_MARKER, RECORD_NAME
+from tfpath.tasks.embed import feature_path
 from tfpath.tasks.spatial import task as spatial
 from tfpath.tasks.tissue import THUMBNAIL_FILE
 
@@ -23,7 +24,9 @@ TABLE_FILE = "results.csv"
 PATIENTS_FILE = "patients.csv"
 SPATIAL_FILE = spatial.TABLE_FILE
 COHORT_PAGE = "index.html"
-OWN_ENDS = (".h5", TABLE_FILE, PATIENTS_FILE, SPATIAL_FILE, COHORT_PAGE)
+OWN_ENDS = (".h5", ".csv", ".html", ".json")
+# File systems allow 255, and a feature file's name is longer than its slide's.
+MAX_NAME_BYTES = 250
 STATUS_TITLES = {"ok": "Done", "no_tissue": "No tissue", "failed": "Failed"}
 NO_GRADE_MODEL = Section(
     title="Grade",
@@ -43,6 +46,8 @@ class ResultsFolder:
     def slide_folder(self, slide: str) -> Path:
         """Return a folder inside this one, whatever the slide is called."""
         name = slide.replace("/", "%2F").replace("\\", "%5C").replace(":", "%3A")
+        if len(name.encode()) > MAX_NAME_BYTES:
+            name = f"{name[: MAX_NAME_BYTES // 5]}-{cache_key(slide)}"
         clashes = name.startswith(".") or name.lower().endswith(OWN_ENDS)
         return self.path / (f"%{name}%" if clashes else name)
 
@@ -55,26 +60,42 @@ class ResultsFolder:
             finally:
                 self._write_summary()
 
-    @contextmanager
-    def claiming(self, entries: Sequence[Path]) -> Iterator[None]:
-        """Lock the folder, and mark `entries` as tfpath's unless they are someone else's."""
+    def check_free(self, entries: Sequence[Path]) -> None:
         foreign = [e.name for e in entries if e.exists() and not (self._claims / e.name).exists()]
         if foreign:
             raise UsageError(
                 f"{self.path}: already holds {listing(foreign)}, which tfpath did not write and "
                 "would overwrite. Choose another folder with -o."
             )
-        self._claims.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.path / OUTPUT_MARKER / "lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise UsageError(
-                f"{self.path}: another run is writing here. Wait for it, or choose another folder."
-            ) from None
-        with lock:
-            for entry in entries:
-                (self._claims / entry.name).touch()
+
+    @contextmanager
+    def claiming(self, entries: Sequence[Path]) -> Iterator[None]:
+        """Lock the folder, and mark `entries` as tfpath's unless they are someone else's."""
+        self.check_free(entries)
+        with writing_to(self.path):
+            self._claims.mkdir(parents=True, exist_ok=True)
+        with locked(self.path / OUTPUT_MARKER / "lock", self.path):
+            with writing_to(self.path):
+                remove_temporaries(self.path)
+                for entry in entries:
+                    (self._claims / entry.name).touch()
             yield
+
+    @contextmanager
+    def working_on(self, slide: str) -> Iterator[Path]:
+        """Yield a slide's folder, once any worker that outlived an earlier run has left it."""
+        with filelock.FileLock(self.path / OUTPUT_MARKER / "slides" / cache_key(slide)):
+            remove_temporaries(folder := self.slide_folder(slide))
+            yield folder
+
+    def discard(self, slide: str, files: Iterable[str]) -> None:
+        """Delete a slide's outdated files. An edited record cannot lead this anywhere else."""
+        folder = self.slide_folder(slide)
+        for name in files:
+            if name == f"../{folder.name}.h5":
+                remove(feature_path(folder))
+            elif name == Path(name).name and name.strip("."):
+                remove(folder / name)
 
     def read(self, slide: str) -> Record | None:
         path = self.slide_folder(slide) / RECORD_NAME
@@ -100,7 +121,7 @@ class ResultsFolder:
 
     def _write_summary(self) -> None:
         paths = [self.path / claim.name / RECORD_NAME for claim in sorted(self._claims.iterdir())]
-        records = [_read_record(path) for path in paths if path.exists()]
+        records = [_read_record(path) for path in paths if path.is_file()]
         rows = [record.row() for record in records]
         columns = columns_of(rows)
         write_table(self.path / TABLE_FILE, rows, columns)

@@ -17,9 +17,13 @@ type Status = Literal["ok", "no_tissue", "failed"]
 
 
 class TaskRecord(Outcome):
-    """`key` is None if the task could not run, and `notes` then says why."""
+    """`key` is None if the task could not run, and `notes` then says why.
+
+    `reading` digests the resolution, the outlines and the colours that it was run with.
+    """
 
     key: str | None = None
+    reading: str | None = None
 
 
 class Record(BaseModel):
@@ -27,6 +31,7 @@ class Record(BaseModel):
     slide: str
     source: str
     fingerprint: str | None = None
+    stamp: str | None = None
     patient: str | None = None
     synthetic: bool = False
     status: Status = "failed"
@@ -36,6 +41,13 @@ class Record(BaseModel):
     @property
     def message(self) -> str:
         notes = [self.error, *(note for task in self.tasks.values() for note in task.notes)]
+        latest = self.tasks.get("tissue", TaskRecord()).reading
+        if latest and (
+            older := [n for n, of in self.tasks.items() if of.reading not in (None, latest)]
+        ):
+            notes.append(
+                f"From an earlier run with another --mpp, --roi or --icc: {', '.join(older)}."
+            )
         return " ".join(dict.fromkeys(filter(None, notes)))
 
     def row(self) -> dict[str, Cell]:
@@ -59,6 +71,6 @@ COLUMN_ORDER = (
 
 
 def columns_of(rows: list[dict[str, Cell]]) -> list[str]:
-    present = dict.fromkeys(column for row in rows for column in row)
+    present = dict.fromkeys([*COLUMN_ORDER[:4], *(column for row in rows for column in row)])
     first = [column for column in COLUMN_ORDER if column in present]
     return sorted(dict.fromkeys([*first, *present]), key=lambda column: column in FLAGS)

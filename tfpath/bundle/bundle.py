@@ -1,14 +1,24 @@
 """Opening a bundle and checking that it is what was written. No code in it is ever run."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tfpath.bundle.manifest import FORMAT_VERSION, MANIFEST_FILE, MODEL_FILE, Manifest
+from tfpath.bundle.manifest import (
+    FORMAT_VERSION,
+    MANIFEST_FILE,
+    MODEL_FILE,
+    PREDICTIONS_FILE,
+    Manifest,
+)
 from tfpath.bundle.runtime import LiteModel
 from tfpath.errors import BundleError, validated
 from tfpath.files import PathLike, cache_key, sha256_of_file, walk_files, write_text
+
+SEAL = "manifest_sha256"
+MAX_MANIFEST_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class Bundle:
     def checked(self, name: str) -> Path:
         """Return one of the bundle's files, if it is as it was written."""
         file = self.path / name
-        if file.parent != self.path or not file.is_file():
+        if not file.is_relative_to(self.path) or ".." in Path(name).parts or not file.is_file():
             raise BundleError(f"{file}: is missing from the bundle. Copy the bundle again.")
         if sha256_of_file(file) != self.manifest.sha256.get(name):
             raise BundleError(
@@ -61,7 +71,8 @@ def load(path: PathLike | Bundle) -> Bundle:
     bundle = Bundle(Path(path), read_manifest(Path(path) / MANIFEST_FILE))
     needed = [f"{family}.onnx" for family in bundle.manifest.inputs] or [MODEL_FILE]
     for name in sorted({*needed, *bundle.manifest.sha256}):
-        if name.endswith((".tflite", ".onnx")):
+        is_kept = name == PREDICTIONS_FILE and (bundle.path / name).exists()
+        if is_kept or name.endswith((".tflite", ".onnx")):
             bundle.checked(name)
     return bundle
 
@@ -71,8 +82,13 @@ def seal(folder: Path, manifest: Manifest) -> None:
     files = {path.relative_to(folder).as_posix(): path for path in walk_files(folder)}
     files.pop(MANIFEST_FILE, None)
     sha256 = {name: sha256_of_file(path) for name, path in files.items()}
-    sealed = manifest.model_copy(update={"sha256": sha256})
-    write_text(folder / MANIFEST_FILE, sealed.model_dump_json(indent=2))
+    fields = json.loads(manifest.model_copy(update={"sha256": sha256}).model_dump_json())
+    fields[SEAL] = _digest(fields)
+    write_text(folder / MANIFEST_FILE, json.dumps(fields, indent=2, ensure_ascii=False))
+
+
+def _digest(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -81,14 +97,21 @@ def read_manifest(path: Path) -> Manifest:
             f"{path.parent}: is not a bundle, as it has no {MANIFEST_FILE}. "
             "Give the folder that `tfpath train` wrote."
         )
+    if path.stat().st_size > MAX_MANIFEST_BYTES:
+        raise BundleError(f"{path}: is over the limit of {MAX_MANIFEST_BYTES:,} bytes.")
     try:
         fields = json.loads(path.read_bytes())
         is_newer = fields["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError) as error:
+        seal = fields.pop(SEAL, None)
+        is_edited = seal not in (None, _digest(fields))
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise BundleError(f"{path}: is damaged ({error}). Copy the bundle again.") from None
     if is_newer:
         raise BundleError(
             f"{path}: has format version {fields['format_version']}, and this tfpath reads up to "
             f"{FORMAT_VERSION}. Upgrade tfpath."
         )
-    return validated(lambda: Manifest.model_validate(fields), path, BundleError)
+    manifest = validated(lambda: Manifest.model_validate(fields), path, BundleError)
+    if is_edited:
+        raise BundleError(f"{path}: was changed after it was written. Copy the bundle again.")
+    return manifest

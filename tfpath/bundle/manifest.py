@@ -1,8 +1,8 @@
 """`bundle.json`."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 from tfpath.cohort.features import Origin
 from tfpath.settings import DEFAULT_TISSUE_FINDER
@@ -33,26 +33,29 @@ class Manifest(BaseModel):
     """What a model is, what it must be fed, and how well it did.
 
     `encoder`, `tile_size` and `mpp` are None for a model trained on features of unknown origin.
+    `icc` says whether colour profiles were applied to its training slides, if that is known.
     """
 
     format_version: int = FORMAT_VERSION
     task: Literal["encoder", "grade", "density", "nuclei", "tumor", "spatial"]
     arch: str
-    target: str | None = None
+    # These name files and columns.
+    target: str | None = Field(default=None, pattern=r"^\w{1,100}$")
     classes: list[str] = []
-    components: list[str] = []
+    components: list[Annotated[str, Field(pattern="^(tubule|pleomorphism|mitosis)$")]] = []
     inputs: dict[str, list[str]] = {}
     parameters: Parameters
     feature_dim: int = Field(default=0, ge=0)
-    tile_size: int | None = None
+    tile_size: int | None = Field(default=None, ge=1, le=4096)
     margin_px: int | None = Field(default=None, ge=0)
-    mpp: float | None = None
+    mpp: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     stain: StainTarget | None = None
     tissue_finder: str = DEFAULT_TISSUE_FINDER
+    icc: bool | None = None
     encoder: EncoderId | None = None
     stated_origins: dict[str, str] = {}
     cpu_batch_size: int = Field(default=1, gt=0)
-    calibration: dict[str, float] | None = None
+    calibration: dict[str, FiniteFloat] | None = None
     metrics: dict[str, dict[str, Any]] = {}
     training: dict[str, Any] = {}
     data: dict[str, Any] = {}
@@ -68,7 +71,9 @@ class Manifest(BaseModel):
         if not (self.encoder and self.tile_size and self.mpp):
             return None
         encoder = self.encoder
-        return Origin(encoder.name, encoder.hash, self.tile_size, self.mpp, self.tissue_finder)
+        return Origin(
+            encoder.name, encoder.hash, self.tile_size, self.mpp, self.tissue_finder, bool(self.icc)
+        )
 
     def mismatch(self, width: int, origin: Origin | None, stated: dict[str, str]) -> str | None:
         """Say how some features are not the kind that a grade model was trained on, if so."""
@@ -90,10 +95,12 @@ class Manifest(BaseModel):
     def set_origin(self, origin: Origin) -> None:
         self.encoder = EncoderId(name=origin.encoder, hash=origin.encoder_hash)
         self.tile_size, self.mpp = origin.tile_size, origin.tile_mpp
-        self.tissue_finder = origin.tissue_finder
+        self.tissue_finder, self.icc = origin.tissue_finder, origin.icc
 
     @model_validator(mode="after")
     def _has_what_its_task_needs(self) -> Self:
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("two classes have one name")
         if self.task == "grade" and not (self.target and len(self.classes) > 1):
             raise ValueError("a grade model needs a target and at least two classes")
         if self.task == "density" and not (self.tile_size and len(self.classes) > 1):

@@ -1,5 +1,6 @@
 """Running a `.tflite` network with LiteRT."""
 
+import functools
 import queue
 import threading
 from contextlib import nullcontext
@@ -23,11 +24,18 @@ class LiteModel:
     """
 
     def __init__(self, path: Path) -> None:
-        self._content = path.read_bytes()
+        self.path = path.absolute()
         self._idle: queue.SimpleQueue[SignatureRunner] = queue.SimpleQueue()
-        is_large = len(self._content) > LARGE_MODEL_BYTES
+        is_large = path.stat().st_size > LARGE_MODEL_BYTES
         self._turn = threading.Lock() if is_large else nullcontext()
         self._threads = worker_count(None) if is_large else 1
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self.path,)
+
+    @functools.cached_property
+    def _content(self) -> bytes:
+        return self.path.read_bytes()
 
     def __call__(self, **inputs: NDArray) -> dict[str, NDArray]:
         """Run the network. Inputs and outputs go by the names in its signature."""

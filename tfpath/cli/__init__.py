@@ -2,10 +2,13 @@
 
 import io
 import os
+import signal
 import sys
 
 from tfpath.cli.commands import app
 from tfpath.errors import SlideError, TfpathError
+
+SLIDE_COMMANDS = ("analyze", "density", "tile", "embed", "grade", "nuclei", "spatial")
 
 
 def main() -> None:
@@ -16,6 +19,12 @@ def main() -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the locale lacks must not stop it.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A service manager's request to stop is met as Ctrl-C is.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if len(sys.argv) > 2 and sys.argv[1] in SLIDE_COMMANDS and not {"-h", "--help"} & {*sys.argv}:
+        from tfpath.workers import start_early
+
+        start_early("tfpath.batch.slide_run")
     try:
         app(prog_name="tfpath")
     except (TfpathError, OSError) as error:

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -13,20 +13,17 @@ from tfpath import settings
 from tfpath.cli import studies, train
 from tfpath.cli.options import (
     Classes,
-    Labels,
     Malignant,
-    Mpp,
     NucleiModels,
     Output,
     OwnEncoder,
-    Patient,
     Positive,
     Slides,
     TileMpp,
     TileSize,
     TissueFinder,
     Where,
-    Workers,
+    slide_options,
 )
 from tfpath.cli.printing import finish, print_fields, print_scores
 
@@ -64,6 +61,7 @@ def root(
 
 
 @app.command(epilog="Example: tfpath analyze slides/ --model grade-model -o results")
+@slide_options
 def analyze(
     slides: Slides,
     output: Output = RESULTS,
@@ -76,10 +74,7 @@ def analyze(
     ] = None,
     malignant: Malignant = None,
     encoder: OwnEncoder = None,
-    mpp: Mpp = None,
-    labels: Labels = None,
-    patient: Patient = None,
-    workers: Workers = None,
+    **options: Any,
 ) -> None:
     """Map the tissue, measure density, find nuclei, run each model, and write the report."""
     results = tfpath.analyze(
@@ -89,10 +84,7 @@ def analyze(
         malignant=malignant,
         encoder=encoder,
         output=output,
-        mpp=mpp,
-        labels=labels,
-        patient=patient,
-        workers=workers,
+        **options,
     )
     finish(results, output)
 
@@ -107,7 +99,7 @@ def demo(output: Output = Path(settings.DEFAULT_DEMO_OUTPUT)) -> None:
 def info(
     path: Annotated[str, Argument(metavar="SLIDE|BUNDLE")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-    mpp: Mpp = None,
+    mpp: Annotated[float | None, Option(help="The real microns per pixel.")] = None,
 ) -> None:
     """Describe a slide or a bundle."""
     fields = tfpath.info(path, mpp=mpp)
@@ -118,25 +110,22 @@ def info(
 
 
 @app.command(epilog="Example: tfpath density section.jpg -o results")
+@slide_options
 def density(
     slides: Slides,
     output: Output = RESULTS,
     model: Annotated[
         Path | None, Option(metavar="BUNDLE", help="A density model, to add its class.")
     ] = None,
-    mpp: Mpp = None,
-    labels: Labels = None,
-    patient: Patient = None,
-    workers: Workers = None,
+    **options: Any,
 ) -> None:
     """Measure fibroglandular density, on scans or photographs. Needs no model or resolution."""
-    results = tfpath.density(
-        slides, model=model, output=output, mpp=mpp, labels=labels, patient=patient, workers=workers
-    )
+    results = tfpath.density(slides, model=model, output=output, **options)
     finish(results, output)
 
 
 @app.command(epilog="Example: tfpath tile slide.svs --images -o tiles")
+@slide_options
 def tile(
     slides: Slides,
     output: Output = RESULTS,
@@ -144,10 +133,7 @@ def tile(
     tile_mpp: TileMpp = settings.DEFAULT_TILE_MPP,
     tissue_finder: TissueFinder = settings.DEFAULT_TISSUE_FINDER,
     images: Annotated[bool, Option("--images", help="Write each tile as a PNG too.")] = False,
-    mpp: Mpp = None,
-    labels: Labels = None,
-    patient: Patient = None,
-    workers: Workers = None,
+    **options: Any,
 ) -> None:
     """Write the coordinates of the tissue tiles to DIR/<slide>/tiles.csv."""
     results = tfpath.tile(
@@ -157,15 +143,13 @@ def tile(
         tissue_finder=tissue_finder,
         images=images,
         output=output,
-        mpp=mpp,
-        labels=labels,
-        patient=patient,
-        workers=workers,
+        **options,
     )
     finish(results, output)
 
 
 @app.command(epilog="Example: tfpath embed slides/ --encoder mobilenetv2 -o features")
+@slide_options
 def embed(
     slides: Slides,
     output: Output = RESULTS,
@@ -179,10 +163,7 @@ def embed(
     tile_size: TileSize = settings.DEFAULT_TILE_SIZE_PX,
     tile_mpp: TileMpp = settings.DEFAULT_TILE_MPP,
     tissue_finder: TissueFinder = settings.DEFAULT_TISSUE_FINDER,
-    mpp: Mpp = None,
-    labels: Labels = None,
-    patient: Patient = None,
-    workers: Workers = None,
+    **options: Any,
 ) -> None:
     """Write each slide's tile features to DIR/<slide>.h5."""
     results = tfpath.embed(
@@ -192,65 +173,41 @@ def embed(
         tile_mpp=tile_mpp,
         tissue_finder=tissue_finder,
         output=output,
-        mpp=mpp,
-        labels=labels,
-        patient=patient,
-        workers=workers,
+        **options,
     )
     finish(results, output)
 
 
 @app.command(epilog="Example: tfpath grade slides/ --model grade-model -o results")
+@slide_options
 def grade(
     slides: Slides,
     model: Annotated[Path, Option(metavar="BUNDLE", help="A bundle from `tfpath train grade`.")],
     output: Output = RESULTS,
     encoder: OwnEncoder = None,
-    mpp: Mpp = None,
-    labels: Labels = None,
-    patient: Patient = None,
-    workers: Workers = None,
+    **options: Any,
 ) -> None:
     """Grade slides or feature files, and draw where the model looked."""
-    results = tfpath.grade(
-        slides,
-        model=model,
-        encoder=encoder,
-        output=output,
-        mpp=mpp,
-        labels=labels,
-        patient=patient,
-        workers=workers,
-    )
+    results = tfpath.grade(slides, model=model, encoder=encoder, output=output, **options)
     finish(results, output)
 
 
 @app.command(epilog="Example: tfpath nuclei image.png --mpp 0.25 --masks -o results")
+@slide_options
 def nuclei(
     slides: Slides,
     output: Output = RESULTS,
     model: NucleiModels = None,
     masks: Annotated[bool, Option("--masks", help="Write a label image too.")] = False,
-    mpp: Mpp = None,
-    labels: Labels = None,
-    patient: Patient = None,
-    workers: Workers = None,
+    **options: Any,
 ) -> None:
     """Find the nuclei in the tissue, and write them as a table and as QuPath outlines."""
-    results = tfpath.nuclei(
-        slides,
-        model=model or (),
-        masks=masks,
-        output=output,
-        mpp=mpp,
-        labels=labels,
-        patient=patient,
-        workers=workers,
-    )
+    results = tfpath.nuclei(slides, model=model or (), masks=masks, output=output, **options)
     finish(results, output)
 
 
 @app.command(epilog="Example: tfpath spatial slides/ --model tumor-model -o results")
+@slide_options
 def spatial(
     slides: Annotated[
         list[Path], Argument(metavar="SLIDE|TABLE...", help="Slides, or tables with x_px and y_px.")
@@ -259,10 +216,7 @@ def spatial(
     model: NucleiModels = None,
     malignant: Malignant = None,
     every: Annotated[bool, Option("--all", help="60 features, for the paper's 52.")] = False,
-    mpp: Mpp = None,
-    labels: Labels = None,
-    patient: Patient = None,
-    workers: Workers = None,
+    **options: Any,
 ) -> None:
     """Describe how each section's nuclei are arranged, in spatial.csv."""
     results = tfpath.spatial(
@@ -271,15 +225,13 @@ def spatial(
         malignant=malignant,
         all_features=every,
         output=output,
-        mpp=mpp,
-        labels=labels,
-        patient=patient,
-        workers=workers,
+        **options,
     )
     finish(results.filter(["slide", "status", "message", "section", "tbr", "nuclei_count"]), output)
 
 
 @app.command(epilog="Example: tfpath evaluate grade-model slides/ --labels grades.csv -o scores")
+@slide_options
 def evaluate(
     model: Annotated[str, Argument(metavar="BUNDLE", help="A bundle, or 'starter'.")],
     data: Annotated[
@@ -293,10 +245,7 @@ def evaluate(
     encoder: OwnEncoder = None,
     classes: Classes = "",
     positive: Positive = None,
-    mpp: Mpp = None,
-    labels: Labels = None,
-    patient: Patient = None,
-    workers: Workers = None,
+    **options: Any,
 ) -> None:
     """Score a model on a labelled cohort that it has not seen."""
     metrics = tfpath.evaluate(
@@ -308,10 +257,7 @@ def evaluate(
         encoder=encoder,
         classes=classes,
         positive=positive,
-        mpp=mpp,
-        labels=labels,
-        patient=patient,
-        workers=workers,
+        **options,
     )
     print_scores("scores", metrics)
     print(f"Report: {output / 'report.html'}", file=sys.stderr)

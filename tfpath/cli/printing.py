@@ -9,6 +9,8 @@ import typer
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from tfpath import Plan
+
 
 def finish(results: DataFrame, output: Path) -> None:
     """Print the rows, whose messages have already gone to standard error, and set the status."""
@@ -71,6 +73,13 @@ def print_comparison(rows: list[dict[str, Any]]) -> None:
     import pandas as pd
 
     print(pd.DataFrame(rows).round(3).to_string(index=False))
+
+
+def print_plan(plan: Plan) -> None:
+    print_comparison(plan.sets)
+    minutes = max(round(plan.seconds / 60), 1)
+    span = f"{minutes} min" if minutes < 120 else f"{minutes / 60:,.0f} hours"
+    print(f"Estimated time: roughly {span} on this CPU, or less if training stops early.")
 
 
 def print_survival(result: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import tfpath
 from tfpath import settings
-from tfpath.cli.options import Labels, Output, Patient, Where
+from tfpath.cli.options import Labels, Output, Patient, Sheet, Where
 from tfpath.cli.printing import print_survival
 from tfpath.errors import UsageError
 
@@ -53,6 +53,7 @@ def survival(
     include_training: IncludeTraining = False,
     labels: Labels = None,
     patient: Patient = None,
+    sheet: Sheet = None,
 ) -> None:
     """Compare groups' survival: Kaplan–Meier, log-rank and Cox."""
     try:
@@ -77,6 +78,7 @@ def survival(
         include_training=include_training,
         labels=labels,
         patient=patient,
+        sheet=sheet,
         output=output,
     )
     print_survival(result)
@@ -100,6 +102,7 @@ def genes(
     include_training: IncludeTraining = False,
     labels: Labels = None,
     patient: Patient = None,
+    sheet: Sheet = None,
 ) -> None:
     """Find the genes that follow each grade, and the gene sets that they fall in."""
     terms = tfpath.genes(
@@ -113,6 +116,7 @@ def genes(
         include_training=include_training,
         labels=labels,
         patient=patient,
+        sheet=sheet,
         output=output,
     ).enrichment
     best = terms.groupby("grade").head(5)[["grade", "term", "fdr", "fold"]]

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -14,15 +14,19 @@ from tfpath.cli.options import (
     Annotations,
     Classes,
     Config,
+    DryRun,
     Labels,
-    Mpp,
     Patient,
     Positive,
     Seed,
+    Sheet,
     Where,
     Workers,
+    reading,
+    running,
+    taking,
 )
-from tfpath.cli.printing import print_comparison, print_scores
+from tfpath.cli.printing import print_comparison, print_plan, print_scores
 
 NewBundle = Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="A new folder.")]
 Init = Annotated[Path | None, Option(metavar="BUNDLE", help="Start from this model.")]
@@ -31,6 +35,7 @@ app = typer.Typer(no_args_is_help=True, help="Train a model on your own cohort."
 
 
 @app.command(epilog="Example: tfpath train grade slides/ --labels grades.csv -o grade-model")
+@taking(reading, running)
 def grade(
     data: Annotated[
         list[Path], Argument(metavar="DATA...", help="Slides, feature files or folders of either.")
@@ -74,8 +79,8 @@ def grade(
     ] = None,
     tissue_finder: Annotated[str | None, Option(metavar="NAME", help=FINDER_HELP)] = None,
     config: Config = None,
-    mpp: Mpp = None,
-    workers: Workers = None,
+    dry_run: DryRun = False,
+    **options: Any,
 ) -> None:
     """Train a multiple-instance model, split by patient, and write it as a bundle."""
     bundle = tfpath.train_grade(
@@ -95,13 +100,14 @@ def grade(
         tile_mpp=tile_mpp,
         tissue_finder=tissue_finder,
         config=config,
-        mpp=mpp,
-        workers=workers,
+        dry_run=dry_run,
+        **options,
     )
     _finish(bundle)
 
 
 @app.command(epilog="Example: tfpath train density sections/ --labels classes.csv -o density-model")
+@taking(reading)
 def density(
     data: Annotated[
         list[Path], Argument(metavar="DATA...", help="Slides or images, or a folder per class.")
@@ -131,8 +137,8 @@ def density(
     epochs: Annotated[int | None, Option(help="At most.", show_default="200; ViTs 75")] = None,
     seed: Seed = None,
     config: Config = None,
-    mpp: Annotated[float | None, Option(help="Unused: these models need no resolution.")] = None,
-    workers: Workers = None,
+    dry_run: DryRun = False,
+    **options: Any,
 ) -> None:
     """Train a network on whole sections, split by patient, and write it as a bundle."""
     bundle = tfpath.train_density(
@@ -148,12 +154,14 @@ def density(
         epochs=epochs,
         seed=seed,
         config=config,
-        workers=workers,
+        dry_run=dry_run,
+        **options,
     )
     _finish(bundle)
 
 
 @app.command(epilog="Example: tfpath train nuclei annotated/ --init starter -o nuclei-model")
+@taking(reading)
 def nuclei(
     data: Annotations,
     output: NewBundle,
@@ -183,7 +191,9 @@ def nuclei(
         float | None, Option(help="The model's microns per pixel.", show_default="the preset's")
     ] = None,
     config: Config = None,
-    mpp: Mpp = None,
+    where: Where = None,
+    dry_run: DryRun = False,
+    **options: Any,
 ) -> None:
     """Train Mask R-CNN on annotated nuclei, split by patient, and write it as a bundle."""
     bundle = tfpath.train_nuclei(
@@ -198,12 +208,15 @@ def nuclei(
         seed=seed,
         tile_mpp=tile_mpp,
         config=config,
-        mpp=mpp,
+        where=where or (),
+        dry_run=dry_run,
+        **options,
     )
     _finish(bundle)
 
 
 @app.command(epilog="Example: tfpath train tumor tiles/ --mpp 0.5 -o tumor-model")
+@taking(reading)
 def tumor(
     data: Annotated[
         list[Path],
@@ -212,6 +225,7 @@ def tumor(
     output: NewBundle,
     labels: Labels = None,
     patient: Patient = None,
+    where: Where = None,
     positive: Positive = None,
     arch: Annotated[
         str | None, Option(help="mobilenet or vgg19.", show_default="mobilenet")
@@ -230,8 +244,8 @@ def tumor(
     epochs: Annotated[int | None, Option(help="At most.", show_default="14; VGG19 50")] = None,
     seed: Seed = None,
     config: Config = None,
-    mpp: Mpp = None,
-    workers: Workers = None,
+    dry_run: DryRun = False,
+    **options: Any,
 ) -> None:
     """Train a network that finds the tumour bed, and write it as a bundle."""
     bundle = tfpath.train_tumor(
@@ -239,6 +253,7 @@ def tumor(
         output=output,
         labels=labels,
         patient=patient,
+        where=where or (),
         positive=positive,
         arch=arch,
         stain=stain,
@@ -249,8 +264,8 @@ def tumor(
         epochs=epochs,
         seed=seed,
         config=config,
-        mpp=mpp,
-        workers=workers,
+        dry_run=dry_run,
+        **options,
     )
     _finish(bundle)
 
@@ -281,7 +296,9 @@ def spatial(
     ] = None,
     seed: Seed = None,
     config: Config = None,
+    sheet: Sheet = None,
     workers: Workers = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Train an ensemble on spatial features and clinical values, and write it as a bundle."""
     bundle = tfpath.train_spatial(
@@ -298,12 +315,17 @@ def spatial(
         folds=folds,
         seed=seed,
         config=config,
+        sheet=sheet,
         workers=workers,
+        dry_run=dry_run,
     )
     _finish(bundle)
 
 
-def _finish(bundle: tfpath.Bundle) -> None:
+def _finish(bundle: tfpath.Bundle | tfpath.Plan) -> None:
+    if isinstance(bundle, tfpath.Plan):
+        print_plan(bundle)
+        return
     if compared := bundle.manifest.training.get("comparison"):
         print_comparison(compared)
     for part, metrics in bundle.manifest.metrics.items():

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tfpath.cohort.table_files import TableFile
 from tfpath.cohort.tables import read_table
 from tfpath.errors import SlideError, TableError
-from tfpath.files import strip_suffix
+from tfpath.files import cache_key, fingerprint, printable, strip_suffix
 from tfpath.settings import NUCLEI_FILE, TABLE_SUFFIXES
 
 POSITION_COLUMNS = {"x": ("x_px", "x"), "y": ("y_px", "y")}
@@ -26,22 +27,20 @@ class Centroids(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CentroidFile:
-    path: Path
-
+class CentroidFile(TableFile):
     @property
     def name(self) -> str:
         """Every slide's folder has a file of tfpath's one name."""
         if self.path.name == NUCLEI_FILE:
-            return self.path.absolute().parent.name
-        return strip_suffix(self.path.name, TABLE_SUFFIXES)
+            return printable(self.path.absolute().parent.name)
+        return printable(strip_suffix(self.path.name, TABLE_SUFFIXES) or self.path.name)
 
-    def __str__(self) -> str:
-        return str(self.path)
+    def fingerprint(self) -> str:
+        return cache_key(fingerprint(self.path), self.sheets)
 
     def read(self) -> Centroids:
         try:
-            table = read_table(self.path, POSITION_COLUMNS["x"])
+            table = read_table(self, POSITION_COLUMNS["x"])
             x_column, y_column = (table.find(names, of) for of, names in POSITION_COLUMNS.items())
             if x_column is None or y_column is None:
                 raise TableError(f"{self.path}: needs the columns x_px and y_px.")

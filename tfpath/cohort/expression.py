@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.cohort.labels import comparable
-from tfpath.cohort.tables import Table, read_table, read_text
+from tfpath.cohort.table_files import read_text
+from tfpath.cohort.tables import Table, read_table
 from tfpath.errors import TableError
+from tfpath.files import PathLike
 from tfpath.progress import listing
 
 # R writes a barcode's dashes as dots.
@@ -54,9 +56,9 @@ def gene_key(gene: str) -> str:
     return VERSION.sub("", gene.strip().upper())
 
 
-def read_counts(path: Path, patients: Collection[str], annotated: set[str]) -> Counts:
+def read_counts(path: PathLike, patients: Collection[str], annotated: set[str]) -> Counts:
     """Keep the samples of `patients`, and name genes by the column that `annotated` knows best."""
-    table = read_table(path, None)
+    table = read_table(path, None, patients)
     samples, unused = _samples(table, patients)
     ids = _gene_ids(table, [at for at in range(len(table.header)) if at not in samples], annotated)
     rows = [at for at, gene in enumerate(ids) if not NOT_GENES.match(gene)]
@@ -129,7 +131,7 @@ def _gene_ids(table: Table, columns: list[int], annotated: set[str]) -> list[str
     return best
 
 
-def _refuse_normalised(path: Path, values: NDArray) -> None:
+def _refuse_normalised(path: PathLike, values: NDArray) -> None:
     def is_even(of_samples: NDArray) -> bool:
         return len(of_samples) > 2 and of_samples.std() < MIN_VARIATION * of_samples.mean()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from tfpath.cohort.labels import (
 )
 from tfpath.cohort.tables import MISSING, Table, header_key, number_in, read_table
 from tfpath.errors import TableError
+from tfpath.files import PathLike
 from tfpath.progress import listing, say
 
 MADE_WITH = "made_with"
@@ -70,8 +70,8 @@ class FeatureTable:
 
 
 def read_feature_table(
-    path: Path,
-    labels: Path | None,
+    path: PathLike,
+    labels: PathLike | None,
     *,
     target: str,
     patient: str | None,
@@ -81,8 +81,10 @@ def read_feature_table(
     features: Sequence[str] | None = None,
 ) -> FeatureTable:
     """Without `features`, they are the numeric columns of `path` that have no other use."""
-    own = read_table(path, [*SLIDE_COLUMNS, *PATIENT_COLUMNS, *filter(None, [patient])])
-    table = with_labels(own, labels, patient) if labels else own
+    own = read_table(
+        path, [*SLIDE_COLUMNS, *PATIENT_COLUMNS, *filter(None, [patient])], features or [target]
+    )
+    table = with_labels(own, labels, patient, [target, *clinical]) if labels else own
     slides, rows = row_labels(table, patient, target, where)
     clinical = [table.require(name, "--clinical") for name in clinical]
     if features is None:

@@ -1,7 +1,9 @@
 """Feature files: one bag of tile features per slide."""
 
+import contextlib
 import functools
 import zipfile
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +14,22 @@ from numpy.typing import NDArray
 
 from tfpath.cohort.torch_files import read_torch
 from tfpath.errors import SlideError
-from tfpath.files import atomic_file, fingerprint, strip_suffix
+from tfpath.files import atomic_file, cache_key, fingerprint, printable, stamp, strip_suffix
 from tfpath.settings import DEFAULT_TISSUE_FINDER, FEATURE_SUFFIXES, SLIDE_SUFFIXES
 
 FORMAT_VERSION = 1
 FEATURE_KEYS = ("features", "feats")
-UNREADABLE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile)
+UNREADABLE = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    TypeError,
+    MemoryError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+MAX_BAG_BYTES = 1 << 33
 
 
 @dataclass(frozen=True)
@@ -29,13 +41,18 @@ class Origin:
     tile_size: int
     tile_mpp: float
     tissue_finder: str = DEFAULT_TISSUE_FINDER
+    icc: bool = False
 
     def __str__(self) -> str:
         finder = self.tissue_finder
         return (
-            f"{self.encoder} ({self.encoder_hash[:8]}) on {self.tile_size} px tiles "
-            f"at {self.tile_mpp:g} µm/px"
-        ) + ("" if finder == DEFAULT_TISSUE_FINDER else f", found by {finder}")
+            (
+                f"{self.encoder} ({self.encoder_hash[:8]}) on {self.tile_size} px tiles "
+                f"at {self.tile_mpp:g} µm/px"
+            )
+            + ("" if finder == DEFAULT_TISSUE_FINDER else f", found by {finder}")
+            + (", with --icc" if self.icc else "")
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +81,17 @@ class BagFile:
     @property
     def name(self) -> str:
         stem = self.member or strip_suffix(self.path.name, FEATURE_SUFFIXES)
-        return strip_suffix(stem, SLIDE_SUFFIXES) or stem
+        return printable(strip_suffix(stem, SLIDE_SUFFIXES) or stem or self.path.name)
 
     def __str__(self) -> str:
         return f"{self.path} ({self.member})" if self.member else str(self.path)
+
+    def fingerprint(self) -> str:
+        """An archive of a cohort is not read whole for each bag: it lists their checksums."""
+        if self.member is None:
+            return fingerprint(self.path)
+        entry = _open_archive(self.path, stamp(self.path)).zip.getinfo(f"{self.member}.npy")
+        return cache_key(entry.CRC, entry.file_size)
 
     def read(self) -> Bag:
         try:
@@ -87,13 +111,16 @@ class BagFile:
     def _read(self) -> Bag:
         match self.path.suffix.lower():
             case ".npy":
-                return Bag(np.asarray(np.load(self.path), np.float32))
+                return Bag(np.array(_within_limit(np.load(self.path, "r")), np.float32))
             case ".npz":
-                archive = _open_archive(self.path, fingerprint(self.path))
+                archive = _open_archive(self.path, stamp(self.path))
+                names = [self.member] if self.member else archive.files
+                _check_size(sum(archive.zip.getinfo(f"{name}.npy").file_size for name in names))
                 if self.member:
                     return Bag(np.asarray(archive[self.member], np.float32))
                 return Bag(_features_in(archive, self.path), archive.get("coords"))
             case ".pt":
+                _check_size(self.path.stat().st_size)
                 if isinstance(content := read_torch(self.path, SlideError), dict):
                     return Bag(_features_in(content, self.path), content.get("coords"))
                 return Bag(np.asarray(content, np.float32))
@@ -108,7 +135,7 @@ def is_feature_file(path: Path) -> bool:
 def bags_in(path: Path) -> list[BagFile]:
     """List a file's bags: one, unless it is an `.npz` with an array per slide."""
     if path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
-        with np.load(path) as archive:
+        with contextlib.suppress(*UNREADABLE), np.load(path) as archive:
             if archive.files and {*FEATURE_KEYS, "coords"}.isdisjoint(archive.files):
                 return [BagFile(path, member) for member in archive.files]
     return [BagFile(path)]
@@ -138,10 +165,29 @@ def _open_archive(path: Path, version: str) -> Any:
     return np.load(path)
 
 
+def _check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_BAG_BYTES:
+        raise ValueError(f"it holds {size_bytes:,} bytes, and a bag's limit is {MAX_BAG_BYTES:,}")
+
+
+def _within_limit(array: Any) -> Any:
+    _check_size(max(array.dtype.itemsize, 4) * int(array.size))
+    return array
+
+
+def _check_dataset(file: h5py.File, key: str) -> None:
+    """HDF5 lets a dataset stand for the content of any other file."""
+    is_here = isinstance(file.get(key, getlink=True), h5py.HardLink)
+    dataset = file[key] if is_here else None
+    if not isinstance(dataset, h5py.Dataset) or dataset.external or dataset.is_virtual:
+        raise ValueError(f"its '{key}' is not an array that is stored in the file itself")
+    _within_limit(dataset)
+
+
 def _features_in(arrays: Any, path: Path) -> NDArray[np.float32]:
     for key in FEATURE_KEYS:
         if key in arrays:
-            return np.asarray(arrays[key], np.float32)
+            return np.asarray(_within_limit(arrays[key]), np.float32)
     names = ", ".join(list(arrays)[:5]) or "nothing"
     found = "coordinates only" if "coords" in arrays else f"only {names}"
     raise SlideError(f"{path}: holds {found}, and no features. Extract its features first.")
@@ -149,6 +195,8 @@ def _features_in(arrays: Any, path: Path) -> NDArray[np.float32]:
 
 def _read_hdf5(path: Path) -> Bag:
     with h5py.File(path) as file:
+        for key in filter(file.__contains__, (*FEATURE_KEYS, "coords")):
+            _check_dataset(file, key)
         features, attributes = _features_in(file, path), file.attrs
         coords = file["coords"][()] if "coords" in file else None
         if "tfpath_format_version" not in attributes:
@@ -161,6 +209,7 @@ def _read_hdf5(path: Path) -> Bag:
             int(attributes["tile_size"]),
             float(attributes["tile_mpp"]),
             attributes["tissue_finder"],
+            bool(attributes.get("icc")),
         )
         width_px, height_px = attributes["tile_sides_px"].tolist()
         return Bag(features, coords, (width_px, height_px), origin)

@@ -1,6 +1,6 @@
 """Joining tables."""
 
-from pathlib import Path
+from collections.abc import Iterable
 
 from tfpath.cohort.labels import (
     PATIENT_COLUMNS,
@@ -11,11 +11,18 @@ from tfpath.cohort.labels import (
 )
 from tfpath.cohort.tables import Table, header_key, read_table
 from tfpath.errors import TableError
+from tfpath.files import PathLike
 
 
-def with_labels(table: Table, path: Path, patient: str | None) -> Table:
+def with_labels(
+    table: Table, path: PathLike, patient: str | None, wanted: Iterable[str] = ()
+) -> Table:
     """Add another table's columns to each row: by slide if both name slides, or else by patient."""
-    other = read_table(path, [*SLIDE_COLUMNS, *PATIENT_COLUMNS, *filter(None, [patient])])
+    other = read_table(
+        path,
+        [*SLIDE_COLUMNS, *PATIENT_COLUMNS, *filter(None, [patient])],
+        [*wanted, *PATIENT_COLUMNS],
+    )
     own_slides, their_slides = (of.find(SLIDE_COLUMNS, "the slide") for of in (table, other))
     if own_slides and their_slides:
         ours = table.values(own_slides)
@@ -35,4 +42,4 @@ def with_labels(table: Table, path: Path, patient: str | None) -> Table:
         raise TableError(f"{path}: shares no slide or patient with {table.path}.")
     columns = zip(ours, *map(table.values, kept), strict=True)
     rows = [[*cells, *by_key.get(key, [""] * len(added))] for key, *cells in columns]
-    return Table(path, [*kept, *added], rows, other.has_semicolons)
+    return Table(other.path, [*kept, *added], rows, other.has_semicolons)

@@ -5,11 +5,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 
 from tfpath.cohort.tables import MISSING, Table, header_key, read_table
 from tfpath.errors import TableError
-from tfpath.files import strip_suffix
+from tfpath.files import PathLike, strip_suffix
 from tfpath.progress import say
 from tfpath.settings import COMPONENT_SCORES, FEATURE_SUFFIXES, SLIDE_SUFFIXES
 
@@ -62,7 +62,7 @@ class Labels:
 
 
 def read_labels(
-    path: Path,
+    path: PathLike,
     slides: Collection[str],
     *,
     patient: str | None = None,
@@ -74,7 +74,9 @@ def read_labels(
 
     Only rows that pass `where`, conditions such as `subtype=IDC,ILC`, are kept.
     """
-    table = read_table(path, SLIDE_COLUMNS)
+    where = list(where)
+    named = [target or "", *(condition.partition("=")[0] for condition in where)]
+    table = read_table(path, SLIDE_COLUMNS, [*named, *([patient] if patient else PATIENT_COLUMNS)])
     ids = table.values(str(table.find(SLIDE_COLUMNS, "the slide")))
     if not ids:
         raise TableError(f"{path}: has a header, but no rows.")

@@ -17,8 +17,10 @@ from tfpath.cohort.labels import (
     passes,
     row_patients,
 )
+from tfpath.cohort.table_files import in_sheet
 from tfpath.cohort.tables import Table, number_in, read_table
 from tfpath.errors import TableError
+from tfpath.files import PathLike
 from tfpath.progress import listing, say
 
 # A numeric column with more values than this is a measurement, and otherwise a class.
@@ -102,16 +104,21 @@ class PatientTable:
 
 
 class Patients:
-    """`labels` maps slides to patients, for a table that has only slides."""
+    """`labels` maps slides to patients, for a table that has only slides.
+
+    `hints` are the columns that will be needed. The first also marks a table that has no ids.
+    """
 
     def __init__(
         self,
         paths: Sequence[Path],
-        labels: Path | None,
+        labels: PathLike | None,
         patient: str | None,
         hints: Sequence[str] = (),
+        sheet: str | Iterable[str] | None = None,
     ) -> None:
         self._labels, self._patient, self._hints = labels, patient, hints
+        self._sheet = sheet
         self._is_alone = len(paths) == 1
         self.tables = {path.resolve(): self._read(path) for path in paths}
 
@@ -166,10 +173,10 @@ class Patients:
 
     def _read(self, path: Path) -> PatientTable:
         ids = [*PATIENT_COLUMNS, *SLIDE_COLUMNS, *filter(None, [self._patient])]
-        table = read_table(path, [*ids, *self._hints])
+        table = read_table(in_sheet(path, self._sheet), [*ids, *self._hints[:1]], self._hints)
         has_slides = table.find(SLIDE_COLUMNS, "the slide") is not None
         if self._labels and has_slides:
-            table = with_labels(table, self._labels, self._patient)
+            table = with_labels(table, in_sheet(self._labels, self._sheet), self._patient)
         is_named = self._patient and table.find([self._patient], "the patient")
         if self._is_alone and not (
             has_slides or is_named or table.find(PATIENT_COLUMNS, "the patient")

@@ -2,27 +2,24 @@
 
 import contextlib
 import csv
-import gzip
+import functools
 import io
 import math
 import operator
 import re
-import zipfile
-import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tfpath.cohort.table_files import FORMULA, Rows, read_sheets
 from tfpath.errors import TableError
-from tfpath.files import write_text
+from tfpath.files import PathLike, write_text
 
 MAX_TITLE_ROWS = 50
-DIALECT_SAMPLE_LINES, DIALECT_SAMPLE_CHARACTERS = 200, 50_000
-# A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe precedes it.
-FORMULA = re.compile(r"'*[=+\-@\t\r]")
 MISSING = re.compile(
     r"|#?n/?a|nan|null|unknown|missing|[-–—?.]|\[.*\]|not (available|reported)|(g|grade\s*)x",
     re.IGNORECASE,
@@ -43,10 +40,22 @@ class Table:
     # Spreadsheets write these where the decimal mark is a comma.
     has_semicolons: bool = False
 
+    @functools.cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for index, name in enumerate(self.header):
+            places[header_key(name)].append(index)
+        return places
+
+    def _index(self, column: str) -> int:
+        return next(at for at in self._by_key[header_key(column)] if self.header[at] == column)
+
     def find(self, names: Collection[str], purpose: str) -> str | None:
         """Return the one column that goes by any of `names`."""
         keys = set(map(header_key, names))
-        found = [name for name in self.header if header_key(name) in keys]
+        found = [
+            self.header[at] for at in sorted(i for key in keys for i in self._by_key.get(key, ()))
+        ]
         if len(found) > 1:
             raise TableError(
                 f"{self.path}: the columns {' and '.join(map(repr, found))} could each give "
@@ -63,14 +72,14 @@ class Table:
         )
 
     def values(self, column: str) -> list[str]:
-        index = self.header.index(column)
+        index = self._index(column)
         return [row[index] if index < len(row) else "" for row in self.rows]
 
     def matrix(self, columns: Sequence[str]) -> NDArray[np.float64]:
         """Read many columns of numbers. Row by row is several times as fast, where it works."""
-        pick = operator.itemgetter(*map(self.header.index, columns))
+        pick = operator.itemgetter(*map(self._index, columns))
         with contextlib.suppress(ValueError, IndexError):
-            plain = np.array(list(map(pick, self.rows)), float)
+            plain = np.array([np.array(pick(row), float) for row in self.rows])
             if not (self.has_semicolons or np.isinf(plain).any()):
                 return plain.reshape(-1, len(columns))
         return np.column_stack(list(map(self.numbers, columns)))
@@ -110,31 +119,30 @@ def header_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def read_table(path: Path, id_names: Sequence[str] | None) -> Table:
+def read_table(file: PathLike, id_names: Sequence[str] | None, wanted: Iterable[str] = ()) -> Table:
     """Read CSV, TSV or XLSX. The header is the first row that has one of `id_names` in it.
 
-    With none, it is the first that is as wide as the table.
+    With none, it is the first that is as wide as the table. Of a workbook's sheets, the one with
+    the most of the `wanted` columns is read.
     """
-    try:
-        is_workbook = path.suffix.lower() == ".xlsx"
-        cells, delimiter = ([], "") if is_workbook else _read_delimited(path)
-        sheets = _read_workbook(path) if is_workbook else {"": cells}
-    except (OSError, EOFError, KeyError, csv.Error, zipfile.BadZipFile) as error:
-        raise TableError(f"{path}: cannot be read as a table ({error}).") from None
+    path, (sheets, delimiter) = Path(file), read_sheets(file)
     keys = set(map(header_key, id_names or ()))
-    tables = {name: table for name, rows in sheets.items() if (table := _locate(path, rows, keys))}
-    if len(tables) > 1:
-        raise TableError(
-            f"{path}: the sheets {' and '.join(map(repr, tables))} could each be the "
-            "table. Save the one that you mean as a file of its own."
-        )
-    if not tables:
+    starts = {name: at for name, rows in sheets.items() if (at := _header(rows, keys)) is not None}
+    if not starts:
         raise TableError(
             f"{path}: needs a column called one of: {', '.join(id_names)}."
             if id_names
             else f"{path}: is empty."
         )
-    return replace(next(iter(tables.values())), has_semicolons=delimiter == ";")
+    needed = set(map(header_key, filter(None, wanted)))
+    has = {name: len(needed & {*map(header_key, sheets[name][at])}) for name, at in starts.items()}
+    best, *tied = (name for name in starts if has[name] == max(has.values()))
+    if tied:
+        raise TableError(
+            f"{path}: the sheets {' and '.join(map(repr, [best, *tied]))} could each be the "
+            "table. Choose one with --sheet."
+        )
+    return Table(path, *_body(path, sheets[best][starts[best] :], not keys), delimiter == ";")
 
 
 def write_table(path: Path, rows: Iterable[Mapping[str, Cell]], columns: Sequence[str]) -> None:
@@ -149,54 +157,7 @@ def as_cell(value: Cell) -> Cell:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
-def _from_cell(value: object) -> str:
-    text = "" if value is None else str(value).strip()
-    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
-
-
-def read_text(path: Path) -> str:
-    import charset_normalizer
-
-    try:
-        data = (
-            gzip.decompress(path.read_bytes())
-            if path.suffix.lower() == ".gz"
-            else path.read_bytes()
-        )
-    except (OSError, EOFError, zlib.error) as error:
-        raise TableError(f"{path}: cannot be read ({error}).") from None
-    # Unlimited, the detector takes short Western tables for other code pages.
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None or "\0" in str(decoded):
-        raise TableError(f"{path}: is not text. Save it as CSV in UTF-8, or as XLSX.")
-    return str(decoded)
-
-
-def _read_delimited(path: Path) -> tuple[list[list[str]], str]:
-    import clevercsv
-
-    lines = list(io.StringIO(read_text(path), newline=None))
-    widest = max(map(len, lines[:DIALECT_SAMPLE_LINES]), default=1)
-    sample = "".join(
-        lines[: min(DIALECT_SAMPLE_LINES, max(DIALECT_SAMPLE_CHARACTERS // widest, 12))]
-    )
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
-    delimiter = (dialect and dialect.delimiter) or ","
-    # Cleaning every cell of a million rows takes seconds, and few tables need it.
-    clean = _from_cell if any("'" in line for line in lines) else str.strip
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return [list(map(clean, row)) for row in rows], delimiter
-
-
-def _read_workbook(path: Path) -> dict[str, list[list[str]]]:
-    import openpyxl
-
-    workbook = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), data_only=True)
-    return {sheet.title: [list(map(_from_cell, row)) for row in sheet.values] for sheet in workbook}
-
-
-def _locate(path: Path, cells: list[list[str]], id_keys: set[str]) -> Table | None:
-    rows = list(filter(any, cells))
+def _header(rows: Rows, id_keys: set[str]) -> int | None:
     top = rows[:MAX_TITLE_ROWS]
     widths = [sum(map(bool, row)) for row in top]
     headers = [
@@ -208,14 +169,16 @@ def _locate(path: Path, cells: list[list[str]], id_keys: set[str]) -> Table | No
             else widths[index] >= max(max(widths) - 1, 2)
         )
     ]
-    if not headers:
-        return None
     # A title or a `#` line may use the same words, as cBioPortal's do.
-    start = min(headers, key=lambda i: (rows[i][0].startswith("#"), sum(map(bool, rows[i])) == 1))
-    header, body = rows[start], rows[start + 1 :]
-    while body and SUMMARY.fullmatch(body[-1][0]):
+    return min(headers, key=lambda i: (rows[i][0].startswith("#"), widths[i] == 1), default=None)
+
+
+def _body(path: Path, rows: Rows, has_row_names: bool) -> tuple[list[str], Rows]:
+    header, *body = rows
+    # In tfpath's own tables, which have a status, such a word is a slide's name.
+    while body and SUMMARY.fullmatch(body[-1][0]) and header[:2] != ["slide", "status"]:
         body.pop()
-    if body and all(len(row) == len(header) + 1 and row[-1] for row in body) and not id_keys:
+    if body and all(len(row) == len(header) + 1 and row[-1] for row in body) and has_row_names:
         header = ["", *header]  # R gives the column of row names no name.
     for row in body:
         if any(row[len(header) :]):
@@ -223,4 +186,4 @@ def _locate(path: Path, cells: list[list[str]], id_keys: set[str]) -> Table | No
                 f"{path}: the row that starts with '{row[0]}' has more cells than the header. "
                 "Put quotes around values that contain the separator."
             )
-    return Table(path, header, [row for row in body if row != header])
+    return header, [row for row in body if row != header]

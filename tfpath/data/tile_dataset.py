@@ -12,7 +12,7 @@ from tfpath.data.prefetching import prefetched
 from tfpath.data.tile_blocks import BLOCK_SIDE_TILES, BlockReader, plan_blocks
 from tfpath.data.tile_cache import cached_blocks, read_block, write_blocks
 from tfpath.errors import UsageError
-from tfpath.files import PathLike, Paths, cache_key, fingerprint
+from tfpath.files import PathLike, Paths, cache_key, stamp
 from tfpath.parallel import map_in_order, worker_count
 from tfpath.progress import listing, progress_bar
 from tfpath.settings import DEFAULT_TILE_MPP, DEFAULT_TILE_SIZE_PX
@@ -78,9 +78,7 @@ def tiles(
         blocks = _from_slides(len(paths), plan, reader, tile_size)
     else:
         keys = [
-            cache_key(
-                METHOD_VERSION, fingerprint(path), mpp, tiling, (shard[0] + i) % shard[1], shard[1]
-            )
+            cache_key(METHOD_VERSION, stamp(path), mpp, tiling, (shard[0] + i) % shard[1], shard[1])
             for i, path in enumerate(paths)
         ]
         blocks = _from_cache([Path(cache) / key for key in keys], plan, reader, tile_size)

@@ -1,12 +1,11 @@
 """Pixels that are already in memory, as a slide's source."""
 
 from tfpath.slides.resolution import Resolution
-from tfpath.slides.source import Level, Patch, Rgb
+from tfpath.slides.source import Level, Patch, Rgb, Source
 
 
-class ArraySource:
+class ArraySource(Source):
     vendor = reader = "array"
-    bounds_offset_px = (0, 0)
 
     def __init__(self, pixels: Rgb, resolution: Resolution | None) -> None:
         self._pixels = pixels

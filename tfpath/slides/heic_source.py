@@ -27,7 +27,7 @@ class HeicSource(ImageSource):
         check_size(path, *image.size, tiled=False)
         if not image.mode.startswith("RGB"):
             raise not_brightfield(path, "a greyscale image")
-        self.resolution = None
+        self.resolution, self.icc_profile = None, image.info.get("icc_profile")
         return image.size
 
     def _decode(self, reduction: int) -> Patch:

@@ -1,25 +1,28 @@
 """Vendor formats, read through OpenSlide in large blocks."""
 
 import itertools
+import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import openslide
 
 from tfpath.slides.resolution import number, objective_resolution, stated_resolution
-from tfpath.slides.source import Level, Patch, Rgb, check_size, to_rgb8
+from tfpath.slides.source import Level, Patch, Rgb, Source, check_size, to_rgb8
 
 BLOCK_PX = 1024
 # A block that fails is read again in pieces, so one corrupt tile costs little more than itself.
 PIECE_PX = 256
 
 
-class OpenSlideSource:
+class OpenSlideSource(Source):
     reader = "openslide"
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._handle = openslide.OpenSlide(path)
+        self._links = ExitStack()
+        self._path = self._with_lower_suffix(path) if path.suffix == ".MRXS" else path
+        self._handle = openslide.OpenSlide(self._path)
         check_size(path, *self._handle.dimensions, tiled=True)
         properties = dict(self._handle.properties)
         self.vendor = properties[openslide.PROPERTY_NAME_VENDOR]
@@ -31,6 +34,8 @@ class OpenSlideSource:
             int(properties.get(openslide.PROPERTY_NAME_BOUNDS_X, 0)),
             int(properties.get(openslide.PROPERTY_NAME_BOUNDS_Y, 0)),
         )
+        if profile := self._handle.color_profile:
+            self.icc_profile = profile.tobytes()
         self.levels = [
             Level(width_px, height_px, downsample, BLOCK_PX, BLOCK_PX)
             for (width_px, height_px), downsample in zip(
@@ -46,6 +51,16 @@ class OpenSlideSource:
 
     def close(self) -> None:
         self._handle.close()
+        self._links.close()
+
+    def _with_lower_suffix(self, path: Path) -> Path:
+        """OpenSlide knows an MRXS slide only by a suffix in lower case."""
+        if path.with_suffix(".mrxs").exists():
+            return path.with_suffix(".mrxs")
+        folder = Path(self._links.enter_context(tempfile.TemporaryDirectory()))
+        (folder / "slide").symlink_to(path.absolute().with_suffix(""))
+        (folder / "slide.mrxs").symlink_to(path.absolute())
+        return folder / "slide.mrxs"
 
     def _read_square(
         self, handle: openslide.OpenSlide, level: int, x_px: int, y_px: int, side_px: int

@@ -7,7 +7,6 @@ import numpy as np
 
 from tfpath.errors import SlideError
 from tfpath.parallel import map_in_order
-from tfpath.slides.plane import Plane
 from tfpath.slides.slide import Slide
 from tfpath.slides.source import Patch, resize
 
@@ -25,7 +24,7 @@ def read_overview(
         downsample = max(math.sqrt(slide.width_px * slide.height_px / OVERVIEW_PIXELS), 1)
         # A phone's 12 megapixels then decode at half scale, in a quarter of the memory.
         downsample = 2 if 1.5 < downsample < 2 else downsample
-    plane = Plane(slide.source, downsample, band_height_px=0)
+    plane = slide.plane(downsample)
     columns = _pieces(slide.width_px, downsample, plane.downsample, plane.width_px)
     rows = _pieces(slide.height_px, downsample, plane.downsample, plane.height_px)
     pixels = np.empty((rows[-1][1].stop, columns[-1][1].stop, 3), np.uint8)

@@ -2,10 +2,11 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from tfpath.slides.source import REDUCTIONS, Patch, Source
+from tfpath.slides.source import REDUCTIONS, Patch, Rgb, Source
 
 # A level this much coarser than asked for still serves, so that a 0.26 µm/px scan is
 # decoded at half scale just as a 0.25 µm/px one is.
@@ -31,7 +32,14 @@ class Plane:
     goes row by row never decodes one twice.
     """
 
-    def __init__(self, source: Source, downsample: float, band_height_px: float) -> None:
+    def __init__(
+        self,
+        source: Source,
+        downsample: float,
+        band_height_px: float,
+        recolour: Callable[[Rgb], Rgb] | None = None,
+    ) -> None:
+        self._recolour = recolour
         index, reduction = choose_scale(source, downsample)
         level = source.levels[index]
         self.downsample = level.downsample * reduction
@@ -61,7 +69,7 @@ class Plane:
                 if chunk.damaged is not None and chunk.damaged[from_rows, from_columns].any():
                     damaged = np.zeros((height_px, width_px), bool) if damaged is None else damaged
                     damaged[to_rows, to_columns] = chunk.damaged[from_rows, from_columns]
-        return Patch(pixels, damaged)
+        return Patch(self._recolour(pixels) if self._recolour else pixels, damaged)
 
 
 def _spans(start: int, length: int, chunk: int, limit: int) -> list[tuple[int, slice, slice]]:

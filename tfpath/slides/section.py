@@ -8,7 +8,7 @@ import numpy as np
 
 from tfpath.slides.overview import read_overview
 from tfpath.slides.photograph import as_scanned
-from tfpath.slides.slide import Slide, open_slide
+from tfpath.slides.slide import Reading, Slide
 from tfpath.slides.source import WHITE, Rgb
 from tfpath.slides.tissue.glass import against_glass, unscanned
 from tfpath.slides.tissue.tissue_map import check_brightfield
@@ -26,9 +26,11 @@ def read_section(slide: Slide, side_px: int, workers: int | None = None) -> Rgb:
     check_brightfield(slide, pixels)
     balanced = against_glass(pixels)
     balanced[unscanned(pixels)] = WHITE
+    if (kept := slide.roi_mask(pixels.shape)) is not None:
+        balanced[~kept] = WHITE
     return np.asarray(cv2.resize(balanced, (side_px,) * 2, interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def read_section_file(path: Path, side_px: int) -> Rgb:
-    with open_slide(path) as slide:
+def read_section_file(path: Path, side_px: int, reading: Reading | None = None) -> Rgb:
+    with (reading or Reading()).open(path) as slide:
         return read_section(slide, side_px, workers=1)

@@ -69,11 +69,12 @@ class Source(Protocol):
     vendor: str
     reader: str
     resolution: Resolution | None
+    levels: Sequence[Level]
     # Where the scanned area starts, if the file pads it.
-    bounds_offset_px: tuple[int, int]
-
-    @property
-    def levels(self) -> Sequence[Level]: ...
+    bounds_offset_px: tuple[int, int] = (0, 0)
+    icc_profile: bytes | None = None
+    # What the file holds and is not read.
+    notes: tuple[str, ...] = ()
 
     def read_chunk(self, level: int, column: int, row: int, reduction: int) -> Patch: ...
 
@@ -89,14 +90,26 @@ def resize(pixels: NDArray, width_px: int, height_px: int) -> NDArray:
     return cv2.resize(pixels, (width_px, height_px), interpolation=method)
 
 
-def to_rgb8(pixels: NDArray, bits: int = 8) -> Rgb:
+def used_bits(pixels: NDArray) -> int:
+    """Cameras store 10, 12 or 14 bits in 16. In brightfield, something is always near white."""
+    return (
+        8 if pixels.itemsize == 1 else max(-(-int(pixels[..., :3].max()).bit_length() // 2) * 2, 8)
+    )
+
+
+def to_rgb8(pixels: NDArray, bits: int | None = None, *, premultiplied: bool = False) -> Rgb:
     """Scale deep RGB to 8 bits, and lay transparent areas on white, as they are glass."""
-    if bits > 8:
-        pixels = (pixels >> (bits - 8)).astype(np.uint8)
+    if pixels.itemsize > 1:
+        pixels = np.minimum(pixels >> ((bits or used_bits(pixels)) - 8), WHITE).astype(np.uint8)
     if pixels.shape[2] == 3:
         return pixels
-    alpha = cv2.merge([pixels[..., 3]] * 3)
-    return np.invert(cv2.multiply(np.invert(pixels[..., :3]), alpha, scale=1 / WHITE))
+    colours = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+    if (opacity := cv2.extractChannel(pixels, 3)).min() == WHITE:
+        return np.asarray(colours, np.uint8)
+    alpha = cv2.merge([opacity] * 3)
+    if premultiplied:
+        return np.asarray(cv2.add(colours, np.invert(alpha)), np.uint8)
+    return np.invert(cv2.multiply(np.invert(colours), alpha, scale=1 / WHITE))
 
 
 def check_size(path: Path, width_px: int, height_px: int, *, tiled: bool) -> None:

@@ -1,79 +1,130 @@
 """TIFF files, read one stored tile at a time. JPEG tiles decode directly at reduced scale."""
 
+import contextlib
 import math
+import operator
+import re
 import threading
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from tfpath.errors import SlideError
-from tfpath.slides.source import Level, Patch, check_size, not_brightfield, to_rgb8
+from tfpath.slides.jpeg import decode_jpeg, whole_stream
+from tfpath.slides.source import (
+    Level,
+    Patch,
+    Source,
+    check_size,
+    not_brightfield,
+    to_rgb8,
+    used_bits,
+)
 from tfpath.slides.tiff_metadata import tiff_resolution
 
-END_OF_JPEG = b"\xff\xd9"
+SIDE_SERIES = re.compile(r"label|macro|thumbnail|overview", re.IGNORECASE)
+DEPTH_SAMPLE_CHUNKS = 16
+CONVERTING_CODECS = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG2000, COMPRESSION.JPEGXL)
+# Every codec's error is a RuntimeError.
+UNDECODABLE = (RuntimeError, ValueError, IndexError)
 
 
-class TiffSource:
+class TiffSource(Source):
     reader = "tifffile"
-    bounds_offset_px = (0, 0)
 
     def __init__(self, path: Path) -> None:
         self._tiff = tifffile.TiffFile(path)
         self._file_lock = threading.Lock()
         try:
-            # Label and macro images are series too; the section is the largest.
-            index, series = max(enumerate(self._tiff.series), key=lambda item: item[1].size)
-            self._pages = [level.keyframe for level in series.levels]
-            _check_layout(path, series, self._tiff.filehandle.size)
-            self.resolution = tiff_resolution(self._tiff, self._pages[0], index)
+            self._describe(path)
         except BaseException:
             self.close()
             raise
+
+    def _describe(self, path: Path) -> None:
+        # Label and macro images are series too, and beside a small biopsy they are the larger.
+        (index, series), *others = sorted(
+            enumerate(self._tiff.series),
+            key=lambda of: (bool(SIDE_SERIES.search(of[1].name)), -of[1].keyframe.size),
+        )
+        self._pages = [level.keyframe for level in series.levels]
+        base = self._pages[0]
+        _check_layout(path, series, self._tiff.filehandle.size)
+        self.resolution = tiff_resolution(self._tiff, base, index)
+        self.icc_profile = base.iccprofile
         self.vendor = {"svs": "aperio", "ome": "ome-tiff"}.get(series.kind, "generic-tiff")
         self.levels = [
-            Level(
-                page.imagewidth,
-                page.imagelength,
-                _downsample(page, self._pages[0]),
-                *_chunk_px(page),
-            )
+            Level(page.imagewidth, page.imagelength, _downsample(page, base), *_chunk_px(page))
             for page in self._pages
         ]
+        scenes = sum(not SIDE_SERIES.search(of.name) for _, of in others if series.kind == "ome")
+        if (count := scenes + series.size // base.size) > 1:
+            self.notes = (f"The file holds {count} images or planes, and only one was read.",)
+        self._bits = 8 if series.dtype == np.uint8 else self._sampled_bits()
 
     @property
-    def has_jpeg_tiles(self) -> bool:
-        return all(page.is_tiled and _is_plain_jpeg(page) for page in self._pages)
+    def needs_openslide(self) -> bool:
+        """Say whether this file has what only OpenSlide reads rightly."""
+        if self.vendor == "aperio":
+            # Its JPEG 2000 is YCbCr, and where an encoder left a tile empty, the levels above it
+            # are wrong and must be drawn again from the one below.
+            return not all(
+                page.is_tiled and _is_plain_jpeg(page) and all(page.databytecounts)
+                for page in self._pages
+            )
+        # tifffile leaves YCbCr as it is, unless the codec converts it.
+        page = self._pages[0]
+        return page.photometric == PHOTOMETRIC.YCBCR and page.compression not in CONVERTING_CODECS
 
     def read_chunk(self, level: int, column: int, row: int, reduction: int) -> Patch:
         page = self._pages[level]
         width_px, height_px = _chunk_px(page)
-        across, down = (
-            math.ceil(page.imagewidth / width_px),
-            math.ceil(page.imagelength / height_px),
-        )
-        indices = range(row * across + column, len(page.dataoffsets), across * down)
-        planes = {index: self._read_bytes(page, index) for index in indices}
         reduced_px = math.ceil(width_px / reduction), math.ceil(height_px / reduction)
-        if planes and not all(planes.values()):  # Scanners store nothing for areas they skipped.
+        planes = self._read_planes(page, row * math.ceil(page.imagewidth / width_px) + column)
+        if not all(planes.values()):  # Scanners store nothing for areas they skipped.
             return Patch.blank(*reduced_px)
         try:
             if _is_plain_jpeg(page):
-                return Patch(_decode_jpeg(page, planes[indices[0]], reduction))
-            return Patch(_decode_any(page, planes)).reduced(reduction)
-        except RuntimeError, ValueError, IndexError:  # Every codec's error is a RuntimeError.
+                # Aperio stores RGB samples with no marker that says so.
+                is_rgb = page.photometric == PHOTOMETRIC.RGB
+                stream = whole_stream(b"".join(planes.values()), page.jpegtables, is_rgb=is_rgb)
+                return Patch(decode_jpeg(stream, reduction, (width_px + 15, height_px + 15)))
+            alpha = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNSPECIFIED
+            samples = _decode_any(page, planes)[..., : 4 if alpha else 3]
+            pixels = to_rgb8(samples, self._bits, premultiplied=alpha == EXTRASAMPLE.ASSOCALPHA)
+            return Patch(pixels).reduced(reduction)
+        except UNDECODABLE:
             return Patch.blank(*reduced_px, damaged=True)
 
     def close(self) -> None:
         self._tiff.close()
 
-    def _read_bytes(self, page: tifffile.TiffPage, index: int) -> bytes:
+    def _read_planes(self, page: tifffile.TiffPage, chunk: int) -> dict[int, bytes]:
+        """Return a chunk's segments by index: one, or one for each colour."""
+        planes = {}
         with self._file_lock:
-            self._tiff.filehandle.seek(page.dataoffsets[index])
-            return self._tiff.filehandle.read(page.databytecounts[index])
+            for index in range(chunk, math.prod(page.chunked), _chunk_count(page)):
+                self._tiff.filehandle.seek(offset := page.dataoffsets[index])
+                planes[index] = self._tiff.filehandle.read(offset and page.databytecounts[index])
+        return planes
+
+    def _sampled_bits(self) -> int:
+        page, found = self._pages[-1], []
+        for chunk in np.unique(
+            np.linspace(0, _chunk_count(page) - 1, DEPTH_SAMPLE_CHUNKS, dtype=int)
+        ):
+            with contextlib.suppress(*UNDECODABLE):
+                found.append(used_bits(_decode_any(page, self._read_planes(page, chunk))))
+        # If all that was sampled is black padding, the file's own word must do.
+        return most if (most := max(found, default=8)) > 8 else page.bitspersample
+
+
+def _chunk_count(page: tifffile.TiffPage) -> int:
+    width_px, height_px = _chunk_px(page)
+    return math.ceil(page.imagewidth / width_px) * math.ceil(page.imagelength / height_px)
 
 
 def _chunk_px(page: tifffile.TiffPage) -> tuple[int, int]:
@@ -90,28 +141,12 @@ def _is_plain_jpeg(page: tifffile.TiffPage) -> bool:
     )
 
 
-def _decode_jpeg(page: tifffile.TiffPage, data: bytes, reduction: int) -> NDArray:
-    # libjpeg fills the rest of a cut-off tile with grey, and only warns.
-    if END_OF_JPEG not in data[-64:] and not data.rstrip(b"\0").endswith(END_OF_JPEG):
-        raise ValueError("the JPEG stream is cut short")
-    # Aperio stores RGB samples with no marker that says so, and libjpeg would take them for
-    # YCbCr. A JFIF stream is YCbCr by definition, though Bio-Formats tags it as RGB.
-    is_rgb = page.photometric == PHOTOMETRIC.RGB and data[6:10] != b"JFIF"
-    return imagecodecs.jpeg8_decode(
-        data,
-        tables=page.jpegtables,
-        colorspace="RGB" if is_rgb else None,
-        outcolorspace="RGB",
-        scale=reduction,
-    )
-
-
 def _decode_any(page: tifffile.TiffPage, planes: dict[int, bytes]) -> NDArray:
     decoded = [
         np.asarray(page.decode(data, index, jpegtables=page.jpegtables)[0])[0]
         for index, data in planes.items()
     ]
-    return to_rgb8(np.concatenate(decoded, axis=-1), page.bitspersample)
+    return np.concatenate(decoded, axis=-1)
 
 
 def _downsample(page: tifffile.TiffPage, base: tifffile.TiffPage) -> float:
@@ -130,17 +165,18 @@ def _downsample(page: tifffile.TiffPage, base: tifffile.TiffPage) -> float:
 
 
 def _check_layout(path: Path, series: tifffile.TiffPageSeries, file_bytes: int) -> None:
-    page = series.keyframe
-    check_size(path, page.imagewidth, page.imagelength, tiled=page.is_tiled)
-    check_size(path, *_chunk_px(page), tiled=False)
-    colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    if not colour or page.samplesperpixel not in (3, 4):
-        raise not_brightfield(path, "a greyscale, indexed or multi-channel image")
-    if series.dtype not in (np.uint8, np.uint16):
-        raise not_brightfield(path, f"an image of {series.dtype} values")
-    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
-        raise SlideError(f"{path}: uses compression {page.compression}. Save it with JPEG or LZW.")
-    for level in series.levels:
-        ends = np.add(level.keyframe.dataoffsets, level.keyframe.databytecounts)
-        if not len(ends) or ends.max() > file_bytes:
+    for page in (level.keyframe for level in series.levels):
+        check_size(path, page.imagewidth, page.imagelength, tiled=page.is_tiled)
+        check_size(path, *_chunk_px(page), tiled=False)
+        colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+        if not colour or page.samplesperpixel not in (3, 4):
+            raise not_brightfield(path, "a greyscale, indexed or multi-channel image")
+        if page.dtype not in (np.uint8, np.uint16) or page.bitspersample < 8:
+            raise not_brightfield(path, f"an image of {page.bitspersample}-bit {page.dtype} values")
+        if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise SlideError(
+                f"{path}: uses compression {page.compression}. Save it with JPEG or LZW."
+            )
+        ends = list(map(operator.add, page.dataoffsets, page.databytecounts, strict=True))
+        if len(ends) < math.prod(page.chunked) or max(ends) > file_bytes:
             raise SlideError(f"{path}: is truncated at {file_bytes:,} bytes. Copy it again.")

@@ -16,7 +16,7 @@ from tfpath.progress import progress_bar
 from tfpath.settings import DEFAULT_TISSUE_FINDER
 from tfpath.slides.clam_tissue import PRESETS, clam_corners
 from tfpath.slides.overview import check_damage
-from tfpath.slides.plane import SCALE_TOLERANCE, Plane
+from tfpath.slides.plane import SCALE_TOLERANCE
 from tfpath.slides.slide import Slide
 from tfpath.slides.source import Mask, Rgb, resize
 from tfpath.slides.tissue import Region, TissueMap
@@ -29,22 +29,28 @@ BATCH_TILES = 16
 
 
 class Tiling(BaseModel):
-    """Square tiles of `tile_size` pixels, each pixel `tile_mpp` microns wide."""
+    """Square tiles of `tile_size` pixels, each pixel `tile_mpp` microns wide.
+
+    With `icc`, they are of slides whose colour profiles are applied.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     tile_size: int = Field(ge=32, le=4096)
     tile_mpp: float = Field(gt=0.02, lt=100)
     tissue_finder: str = DEFAULT_TISSUE_FINDER
+    icc: bool = False
 
     @classmethod
-    def of(cls, tile_size: int, tile_mpp: float, finder: str = DEFAULT_TISSUE_FINDER) -> Tiling:
+    def of(
+        cls, tile_size: int, tile_mpp: float, finder: str = DEFAULT_TISSUE_FINDER, icc: bool = False
+    ) -> Tiling:
         if finder not in (names := (DEFAULT_TISSUE_FINDER, *PRESETS)):
             raise UsageError(
                 f"No tissue finder is called '{finder}'. Choose from {', '.join(names)}."
             )
         return validated(
-            lambda: cls(tile_size=tile_size, tile_mpp=tile_mpp, tissue_finder=finder),
+            lambda: cls(tile_size=tile_size, tile_mpp=tile_mpp, tissue_finder=finder, icc=icc),
             "Tile settings",
         )
 
@@ -87,7 +93,8 @@ def plan_tiles(
     """Keep the tiles that are at least `min_share` tissue and free of ink, or CLAM's."""
     width_px, height_px = level0_sides_px(slide, tiling.tile_size, tiling.tile_mpp)
     if preset := PRESETS.get(tiling.tissue_finder):
-        if not len(corners := clam_corners(slide, preset, width_px, height_px)):
+        corners = clam_corners(slide, preset, width_px, height_px)
+        if not len(corners := corners[slide.in_roi(corners + np.divide((width_px, height_px), 2))]):
             raise SlideError(
                 f"{slide.path}: has no piece of tissue that is large enough for the finder "
                 f"'{tiling.tissue_finder}'. Choose another with --tissue-finder."
@@ -129,7 +136,7 @@ class TileReader:
     def __init__(self, slide: Slide, grid: TileGrid) -> None:
         self._size_px = grid.tiling.tile_size
         downsample = min(slide.downsample_to(grid.tiling.tile_mpp))
-        self._plane = Plane(slide.source, downsample, grid.height_px)
+        self._plane = slide.plane(downsample, grid.height_px)
         self._sides_px = [
             round(side / self._plane.downsample) for side in (grid.width_px, grid.height_px)
         ]

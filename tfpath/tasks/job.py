@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from tfpath.cohort.centroids import CentroidFile
 from tfpath.cohort.features import Bag, BagFile, Origin
 from tfpath.errors import SlideError
-from tfpath.files import cache_key, fingerprint
+from tfpath.files import cache_key
 from tfpath.report.content import Section
 from tfpath.report.pictures import fit, save_picture
 from tfpath.slides.discovery import slide_name
-from tfpath.slides.slide import Slide, open_slide
+from tfpath.slides.slide import Reading, Slide
 from tfpath.slides.source import Rgb
 from tfpath.slides.tissue import METHOD_VERSION, TissueMap, map_tissue
 
@@ -45,44 +45,50 @@ class Job(ExitStack):
     def __init__(
         self,
         source: Input,
-        *,
         folder: Path | None = None,
-        mpp: float | None = None,
+        reading: Reading | None = None,
         patient: str | None = None,
         workers: int | None = None,
     ) -> None:
         super().__init__()
-        self.source = source
-        self.name = input_name(source)
-        self.path = source if isinstance(source, Path) else source.path
-        self.folder = folder
-        self.mpp = mpp
-        self.patient = patient
-        self.workers = workers
+        self.source, self.name, self.path = source, input_name(source), input_path(source)
+        self.folder, self.patient, self.workers = folder, patient, workers
+        self.reading = reading or Reading()
+        self.mpp = self.reading.mpp
+        # A digest of the slide's files.
+        self.content: str | None = None
         self.bags: dict[Origin, Bag] = {}
         # By task: the outcome of each that is done, and what is too large to be stored in one.
         self.outcomes: dict[str, Outcome] = {}
         self.shared: dict[str, Any] = {}
+        self._with_icc: Job | None = None
+
+    def with_icc(self) -> Job:
+        """Return this job as a model sees it that was trained with colour profiles applied."""
+        if self.reading.icc or not isinstance(self.source, Path):
+            return self
+        if self._with_icc is None:
+            reading = self.reading._replace(icc=True)
+            twin = Job(self.source, self.folder, reading, self.patient, self.workers)
+            twin.content, twin.outcomes, twin.shared = self.content, self.outcomes, self.shared
+            self._with_icc = self.enter_context(twin)
+        return self._with_icc
 
     @functools.cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.path)
+    def reading_key(self) -> str:
+        return self.reading.key
 
     def key(self, task: Task) -> str:
         """Digest everything that affects a task's result on this slide."""
         return cache_key(
-            METHOD_VERSION,
-            self.fingerprint,
-            self.mpp,
-            task.slide_key(self),
-            task.key,
+            METHOD_VERSION, self.content, self.reading_key, task.slide_key(self), task.key
         )
 
     @functools.cached_property
     def slide(self) -> Slide:
         if not isinstance(self.source, Path):
             raise SlideError(f"{self.source}: is no picture, and this task needs the slide.")
-        return self.enter_context(open_slide(self.source, mpp=self.mpp))
+        return self.enter_context(self.reading.open(self.source))
 
     @functools.cached_property
     def tissue(self) -> TissueMap:
@@ -103,11 +109,13 @@ class Task(Protocol):
     """`name` tells tasks apart in a results folder; `key` covers its settings and model.
 
     `extra_files` are those asked for beyond the usual. A stored result that has more also serves.
+    `icc` says whether its model was trained with colour profiles applied, if that is known.
     """
 
     name: str
     key: str = ""
     extra_files: tuple[str, ...] = ()
+    icc: bool | None = None
 
     def slide_key(self, job: Job) -> object:
         """Return whatever else, from outside the slide's file, affects its result."""
@@ -119,3 +127,7 @@ class Task(Protocol):
 
 def input_name(source: Input) -> str:
     return slide_name(source) if isinstance(source, Path) else source.name
+
+
+def input_path(source: Input) -> Path:
+    return source if isinstance(source, Path) else source.path

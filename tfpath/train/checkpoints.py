@@ -5,10 +5,19 @@ from collections.abc import Callable
 from pathlib import Path
 
 import keras
+import numpy as np
 
 from tfpath.files import atomic_file, write_text
 
 type History = list[dict[str, float]]
+
+
+def reseed(model: keras.Model, seed: int, epoch: int) -> None:
+    """Weights files do not hold the state of dropout and sampling, so each epoch sets its own."""
+    rng, weights = np.random.default_rng([seed, epoch]), set(map(id, model.weights))
+    for variable in model.variables:
+        if id(variable) not in weights:
+            variable.assign([rng.integers(2**31), 0])
 
 
 class Checkpoints:

@@ -18,7 +18,7 @@ from tfpath.report.plots import learning_curves
 from tfpath.slides.source import Rgb
 from tfpath.stats import calibration
 from tfpath.stats.classification import score
-from tfpath.train.checkpoints import Checkpoints, History
+from tfpath.train.checkpoints import Checkpoints, History, reseed
 from tfpath.train.report import data_tables
 from tfpath.train.schedule import Schedule
 
@@ -81,6 +81,7 @@ def fit_classifier(
             if epoch >= saved.kept_epoch + schedule.patience:
                 break
             optimizer.learning_rate = schedule.learning_rate * schedule.decay**epoch
+            reseed(model, schedule.seed, epoch)
             batches = drawn_batches(
                 fetch,
                 labels,

@@ -16,7 +16,7 @@ from tfpath.cohort.splits import Trial, plan_trials
 from tfpath.cohort.tables import Cell, write_table
 from tfpath.convert.export import count_parameters, library_versions
 from tfpath.convert.grade import attach_encoder, export_grade
-from tfpath.files import atomic_folder, cache_key, fingerprint
+from tfpath.files import atomic_folder, cache_key, stamp
 from tfpath.models.mil import Ensemble
 from tfpath.progress import say
 from tfpath.report.scores import Scored
@@ -134,7 +134,7 @@ def _run_key(study: Study) -> str:
     examples = [of for cohort, _ in study.cohorts.values() for of in cohort.examples.values()]
     return cache_key(
         [(of.file.name, of.row) for of in examples],
-        list(map(fingerprint, dict.fromkeys(of.file.path for of in examples))),
+        list(map(stamp, dict.fromkeys(of.file.path for of in examples))),
         *(study.archs, study.settings, study.init and study.init.key),
     )
 

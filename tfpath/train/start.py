@@ -6,8 +6,8 @@ import keras
 import numpy as np
 
 from tfpath.bundle import Bundle
-from tfpath.bundle.manifest import KERAS_FILE
 from tfpath.errors import UsageError
+from tfpath.models.loading import load_keras
 from tfpath.models.mil import MIL_MODELS, Ensemble, Member
 from tfpath.train.cohort import Cohort
 from tfpath.train.settings import GradeSettings
@@ -31,7 +31,7 @@ class Start:
         self._settings, self._init = settings, init
         self.options = settings.model
         if init is not None:
-            self._earlier = keras.saving.load_model(init.checked(KERAS_FILE), compile=False)
+            self._earlier = load_keras(init)
             if not isinstance(self._earlier, Ensemble):
                 raise UsageError(f"{init.path}: --init needs a bundle from `tfpath train grade`.")
             self.options = init.manifest.training["model"]

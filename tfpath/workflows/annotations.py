@@ -2,30 +2,35 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from tfpath.bundle import Bundle
-from tfpath.cohort.labels import SlideLabel, one_spelling, read_labels, tcga_patient
+from tfpath.cohort.labels import SlideLabel, one_spelling, tcga_patient
 from tfpath.cohort.splits import split_by_patient
 from tfpath.errors import SlideError, UsageError, validated
-from tfpath.files import PathLike, Paths, as_paths, cache_key, fingerprint
-from tfpath.parallel import map_in_order
-from tfpath.progress import listing, progress_bar, say
+from tfpath.files import PathLike, Paths, as_paths, cache_key, stamp
+from tfpath.progress import listing, say
 from tfpath.report.content import Section
-from tfpath.slides.slide import check_mpp
+from tfpath.settings import DEFAULT_NUCLEI_ARCH
 from tfpath.tasks.nuclei import Detector, scoring
 from tfpath.tasks.nuclei.annotation_files import Annotated, find_annotated
 from tfpath.tasks.nuclei.truth import Truth, read_truth
 from tfpath.tasks.seen import TrainingIds
 from tfpath.train.nuclei.settings import NucleiSettings
+from tfpath.workers import read_each
+from tfpath.workflows import plans
 from tfpath.workflows.bundles import Model, find_bundle
 from tfpath.workflows.extras import require_train
-from tfpath.workflows.inputs import Names, new_bundle_path, with_config
+from tfpath.workflows.inputs import Names, new_bundle_path, sole_writer, stated_rows, with_config
+from tfpath.workflows.options import ReadingOptions, Setup
+from tfpath.workflows.plans import Plan
 
 
-def read_nuclei(data: Paths, *, mpp: float | None = None, classes: Names = ()) -> list[Truth]:
+def read_nuclei(
+    data: Paths, *, classes: Names = (), **options: Unpack[ReadingOptions]
+) -> list[Truth]:
     """Read annotated images. `classes` names the values 1, 2, ... of their class masks."""
-    return _read(find_annotated(data), mpp, classes)
+    return _read(find_annotated(data), Setup(options, ReadingOptions), classes)
 
 
 def train_nuclei(
@@ -37,27 +42,35 @@ def train_nuclei(
     classes: Names = (),
     init: Model | None = None,
     config: PathLike | None = None,
-    mpp: float | None = None,
+    where: Names = (),
+    dry_run: bool = False,
     **settings: Any,
-) -> Bundle:
+) -> Bundle | Plan:
     """Train Mask R-CNN on annotated images, and write it as a bundle.
 
     `init` is a bundle, "starter" or a Matterport `.h5` file. `settings` override those in the
-    TOML file `config`. The same call, after an interruption, goes on from its last epoch.
+    TOML file `config`. The same call, after an interruption, goes on from its last epoch. It
+    also takes `ReadingOptions`. `dry_run` returns the plan, and trains and writes nothing.
     """
-    require_train("Training")
+    if not dry_run:
+        require_train("Training")
+    setup = Setup.taken_from(settings)
     path, given = new_bundle_path(output), with_config(config, settings)
     chosen = validated(lambda: NucleiSettings(**given), config or "Training settings")
     start = _start(init, chosen)
     items = find_annotated(data)
-    rows = _rows(items, labels, patient)
+    rows = _rows(items, setup.table(labels), patient, where)
     split = split_by_patient(rows, chosen.seed)
     rows = {name: dataclasses.replace(row, split=split[name]) for name, row in rows.items()}
     items = [item for item in items if item.name in rows]
     data_weights = chosen.data_weights or [1.0] * len(as_paths(data))
     if len(data_weights) != len(as_paths(data)):
         raise UsageError("data_weights needs one number for each DATA folder.")
-    truths = _read(items, mpp, classes)
+    if dry_run:
+        arch = start.manifest.arch if isinstance(start, Bundle) else chosen.arch
+        return plans.for_nuclei(rows, arch or DEFAULT_NUCLEI_ARCH, chosen)
+    setup.icc_as(start if isinstance(start, Bundle) else None)
+    truths = _read(items, setup, classes)
     say(
         "Images: "
         + ", ".join(f"{list(split.values()).count(p)} {p}" for p in sorted({*split.values()}))
@@ -67,9 +80,14 @@ def train_nuclei(
     from tfpath.train.nuclei.bundle import NucleiCohort, train_nuclei_bundle
 
     files = [file for item in items for file in (item.image, *item.companions.values())]
-    key = cache_key(list(map(fingerprint, files)), rows, mpp, classes)
+    key = cache_key(
+        list(map(stamp, files)), rows, [of.resolution for of in truths], setup.icc, classes
+    )
     weights = {item.name: data_weights[item.data_index] for item in items}
-    return train_nuclei_bundle(NucleiCohort(truths, rows, weights, key), chosen, start, path)
+    with sole_writer(path):
+        return train_nuclei_bundle(
+            NucleiCohort(truths, rows, weights, key, setup.icc), chosen, start, path
+        )
 
 
 def evaluate_nuclei(
@@ -78,14 +96,14 @@ def evaluate_nuclei(
     labels: PathLike | None,
     patient: str | None,
     classes: Names,
-    mpp: float | None,
-    workers: int | None,
+    where: Names,
+    setup: Setup,
 ) -> tuple[dict[str, Any], list[Section], list[str]]:
     """Return the metrics, the report's sections, and notes on how far to trust them."""
     detector, items = Detector.of(bundle), find_annotated(data)
-    rows = _rows(items, labels, patient)
-    truths = _read([item for item in items if item.name in rows], mpp, classes)
-    evaluation = scoring.evaluate(detector, truths, workers)
+    rows = _rows(items, labels, patient, where)
+    truths = _read([item for item in items if item.name in rows], setup, classes)
+    evaluation = scoring.evaluate(detector, truths, setup.compute.cores)
     ids, notes = TrainingIds(bundle), []
     if seen := [name for name, row in rows.items() if ids.has(name, row.patient) is True]:
         notes.append(f"The model was trained on {listing(seen)}, so these scores are too high.")
@@ -103,21 +121,23 @@ def evaluate_nuclei(
     return evaluation.metrics | extra, sections, notes
 
 
-def _read(items: list[Annotated], mpp: float | None, classes: Names) -> list[Truth]:
-    check_mpp(mpp)
+def _read(items: list[Annotated], setup: Setup, classes: Names) -> list[Truth]:
     names = (
         [name.strip() for name in classes.split(",")]
         if isinstance(classes, str) and classes
         else list(classes)
     )
-    truths = []
-    with progress_bar("Reading annotations", len(items), "images") as advance:
-        try:
-            for regions in map_in_order(lambda item: read_truth(item, mpp, names), items, None):
-                truths += regions
-                advance(1)
-        except SlideError as error:  # Nothing has run yet, and a silent gap would skew the rest.
-            raise UsageError(str(error)) from None
+    readings, found = setup.readings([item.name for item in items]), {}
+    if any(reading.roi for reading in readings.values()):
+        raise UsageError(
+            "Annotated regions are drawn among the nuclei's outlines. Leave out --roi."
+        )
+    files = {item.name: (item, readings[item.name], names) for item in items}
+    for name, regions in read_each(read_truth, files, setup.compute, "Reading annotations"):
+        if isinstance(regions, SlideError):  # Nothing has run yet, and a gap would skew the rest.
+            raise UsageError(str(regions))
+        found[name] = regions
+    truths = [truth for item in items for truth in found[item.name]]
     stated = list(dict.fromkeys(own for truth in truths for own in truth.classes if own))
     spelt = dict(zip(stated, one_spelling(stated), strict=True))
     return [
@@ -127,18 +147,15 @@ def _read(items: list[Annotated], mpp: float | None, classes: Names) -> list[Tru
 
 
 def _rows(
-    items: list[Annotated], labels: PathLike | None, patient: str | None
+    items: list[Annotated], labels: PathLike | None, patient: str | None, where: Names
 ) -> dict[str, SlideLabel]:
     """Give each image its patient and split: the table's, or else its barcode's and folder's."""
     unstated = "train" if any(item.split for item in items) else None
     rows = {
         i.name: SlideLabel(tcga_patient(i.name) or i.name, None, i.split or unstated) for i in items
     }
-    if labels is None:
+    if (stated := stated_rows(labels, rows, patient, where)) is None:
         return rows
-    stated = read_labels(Path(labels), rows, patient=patient, splits=True).by_slide
-    if unlisted := [name for name in rows if name not in stated]:
-        say(f"Images without a row, left out: {len(unlisted):,} ({listing(unlisted, 3)}).")
     if any(row.split for row in stated.values()):
         return stated
     return {name: dataclasses.replace(row, split=rows[name].split) for name, row in stated.items()}

@@ -64,7 +64,8 @@ def _grade_model(work: Path) -> list[Bundle]:
     slides = _generate(work / "cohort", cohort, first_seed=len(SECTIONS))
     try:
         options: dict[str, Any] = {"labels": work / "labels.csv", "output": work / "model"}
-        return [train_grade(slides, encoder="mobilenetv2", epochs=30, synthetic=True, **options)]
+        train_grade(slides, encoder="mobilenetv2", epochs=30, synthetic=True, **options)
+        return [load(work / "model")]
     except UsageError as error:  # With no network, the encoder cannot be fetched.
         say(f"Going on without a grade model. {error}")
         return []

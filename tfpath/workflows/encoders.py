@@ -47,7 +47,7 @@ def find_encoder(encoder: PathLike | Bundle, tiling: Tiling) -> Encoder:
 
 def encoder_for(origin: Origin, given: PathLike | Bundle | None, subject: object) -> Encoder | None:
     """Return the encoder that made some features: the one given, or one converted here before."""
-    tiling = Tiling.of(origin.tile_size, origin.tile_mpp, origin.tissue_finder)
+    tiling = Tiling.of(origin.tile_size, origin.tile_mpp, origin.tissue_finder, origin.icc)
     if given is None:
         for path in sorted((cache_folder() / "encoders").glob(f"[!.]*/{MANIFEST_FILE}")):
             manifest = read_manifest(path)

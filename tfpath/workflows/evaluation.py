@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from tfpath.bundle import Bundle
 from tfpath.cohort.labels import SlideLabel, comparable
 from tfpath.errors import SlideError, TableError, UsageError
 from tfpath.files import PathLike, Paths, write_text
-from tfpath.parallel import worker_count
 from tfpath.progress import listing, say
 from tfpath.report.content import Section
 from tfpath.report.pages import write_sections
 from tfpath.report.scores import Scored
 from tfpath.settings import SECTION_PX
-from tfpath.slides.slide import check_mpp
 from tfpath.tasks.density.scoring import classify, score_sections
 from tfpath.tasks.grade import GradeTask
 from tfpath.tasks.grade.scoring import score_answers
@@ -29,11 +27,13 @@ from tfpath.tasks.job import Input, input_name
 from tfpath.tasks.seen import TrainingIds
 from tfpath.tasks.tumor.examples import ExampleReader
 from tfpath.tasks.tumor.scoring import score_tiles
+from tfpath.workers import Compute
 from tfpath.workflows.analysis import grade_tasks
 from tfpath.workflows.annotations import evaluate_nuclei
 from tfpath.workflows.bundles import Model, find_bundle
 from tfpath.workflows.high_grade import read_for_scoring, score_table_rows
 from tfpath.workflows.inputs import Names, labelled
+from tfpath.workflows.options import RunOptions, Setup
 from tfpath.workflows.sections import Labelled, find_labelled, read_sections
 from tfpath.workflows.tumor import Examples, find_examples, tiling_of
 
@@ -58,41 +58,45 @@ def evaluate(
     encoder: Model | None = None,
     classes: Names = (),
     positive: str | None = None,
-    mpp: float | None = None,
-    workers: int | None = None,
+    **options: Unpack[RunOptions],
 ) -> dict[str, Any]:
     """Score a bundle on a labelled cohort.
 
     Returns what `metrics.json` holds. `data` is whatever the bundle was trained on. `encoder` is
     for a grade bundle, `classes` for a nuclei one, and `positive` for a tumour one.
     """
-    check_mpp(mpp)
-    bundle = find_bundle(model)
+    setup, bundle = Setup(options, RunOptions), find_bundle(model)
+    setup.icc_as(bundle)
+    labels = setup.table(labels)
     folder = None if output is None else ResultsFolder(Path(output))
     files = [folder.path / name for name in (METRICS_FILE, REPORT_FILE)] if folder else []
     if encoder and bundle.manifest.task != "grade":
         raise UsageError("--encoder is for grade models.")
-    if bundle.manifest.task in ("nuclei", "tumor") and (target or where):
-        raise UsageError("--target and --where are for grade, density and spatial models.")
+    if bundle.manifest.task in ("nuclei", "tumor") and target:
+        raise UsageError("--target is for grade, density and spatial models.")
+    if setup.compute.scheduler and bundle.manifest.task != "grade":
+        raise UsageError("Here, --scheduler is for grade models.")
+    if folder:
+        folder.check_free(files)  # A clash should not wait for the slides.
     if bundle.manifest.task == "tumor":
         examples = find_examples(
-            data, labels, patient or (None if labels else "slide"), positive, mpp
+            data, labels, patient or (None if labels else "slide"), positive, where, setup
         )
-        metrics, sections, notes = _evaluate_tumor(bundle, examples, mpp, worker_count(workers))
+        metrics, sections, notes = _evaluate_tumor(bundle, examples, setup.compute)
     elif bundle.manifest.task == "spatial":
-        table = read_for_scoring(bundle, data, labels, target, patient, where)
+        table = read_for_scoring(bundle, data, labels, target, patient, where, setup)
         rows = {slide: SlideLabel(owner) for slide, owner in table.slides.items()}
         fresh = {rows[name].patient for name in _unseen(bundle, rows)}
         scored = score_table_rows(bundle, table, fresh, USE)
         metrics, sections, notes = _with_omissions(scored, bundle, rows, rows.keys())
     elif bundle.manifest.task == "nuclei":
         metrics, sections, notes = evaluate_nuclei(
-            bundle, data, labels, patient, classes, mpp, workers
+            bundle, data, labels, patient, classes, where, setup
         )
     elif bundle.manifest.task == "density":
         found = find_labelled(data, labels, patient, target, where)
         _check_rows(found.rows, bundle, labels or "The folders")
-        metrics, sections, notes = _evaluate_density(bundle, found, worker_count(workers))
+        metrics, sections, notes = _evaluate_density(bundle, found, setup)
     else:
         (task,) = grade_tasks([bundle], encoder)
         if labels is None:
@@ -100,11 +104,8 @@ def evaluate(
         inputs = {input_name(source): source for source in find_inputs(data, features=True)}
         rows = labelled(labels, inputs, patient, target or task.target, where)
         _check_rows(rows, bundle, labels)
-        if folder:
-            with folder.claiming(files):  # A clash should not wait for the slides.
-                pass
         patients = {name: row.patient for name, row in rows.items()}
-        run = Run([task], folder, mpp, worker_count(workers), patients)
+        run = Run([task], folder, setup.readings(rows), setup.compute, patients)
         metrics, sections, notes = _evaluate_grade(bundle, task, run, inputs, rows)
     if not TrainingIds(bundle).known:
         notes.append("The bundle does not say which patients it was trained on.")
@@ -153,10 +154,10 @@ def _evaluate_grade(
     return _with_omissions(scored, bundle, rows, cells.keys())
 
 
-def _evaluate_density(bundle: Bundle, found: Labelled, workers: int) -> Evaluation:
+def _evaluate_density(bundle: Bundle, found: Labelled, setup: Setup) -> Evaluation:
     paths = {name: found.paths[name] for name in _unseen(bundle, found.rows)}
-    images = read_sections(paths, bundle.manifest.tile_size or SECTION_PX, workers)
-    _require_any(shares := classify(bundle, images, workers))
+    images = read_sections(paths, bundle.manifest.tile_size or SECTION_PX, setup)
+    _require_any(shares := classify(bundle, images, setup.compute.cores))
     rows = [found.rows[name] for name in shares]
     scored = score_sections(bundle.manifest.classes, rows, list(shares.values()), "Scores", USE)
     if found.measured:
@@ -164,15 +165,18 @@ def _evaluate_density(bundle: Bundle, found: Labelled, workers: int) -> Evaluati
     return _with_omissions(scored, bundle, found.rows, shares.keys())
 
 
-def _evaluate_tumor(
-    bundle: Bundle, examples: Examples, mpp: float | None, workers: int
-) -> Evaluation:
+def _evaluate_tumor(bundle: Bundle, examples: Examples, compute: Compute) -> Evaluation:
     fresh = set(_unseen(bundle, examples.rows))
     reader = ExampleReader(
-        tiling_of(bundle), bundle.manifest.stain, mpp, examples.is_tumor, SCORED_TILES
+        tiling_of(bundle), bundle.manifest.stain, examples.is_tumor, SCORED_TILES
     )
-    tiles = reader.read([of for of in examples.sources if of.name in fresh], examples.rows, workers)
-    scored = score_tiles(bundle, tiles, np.arange(len(tiles.labels)), "Scores", USE, workers)
+    tiles = reader.read(
+        [of for of in examples.sources if of.name in fresh],
+        examples.rows,
+        examples.readings,
+        compute,
+    )
+    scored = score_tiles(bundle, tiles, np.arange(len(tiles.labels)), "Scores", USE, compute.cores)
     return _with_omissions(scored, bundle, examples.rows, tiles.rows.keys())
 
 

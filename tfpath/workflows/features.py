@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from tfpath.batch.folder import ResultsFolder
 from tfpath.batch.inputs import find_inputs
@@ -29,6 +28,7 @@ from tfpath.tasks.job import Input, input_name
 from tfpath.train.cohort import Cohort, load_cohort
 from tfpath.workflows.bundles import Model
 from tfpath.workflows.encoders import encoder_for, find_encoder
+from tfpath.workflows.options import Setup
 
 type Inputs = dict[str, Input]
 
@@ -41,6 +41,7 @@ class Extraction:
     tile_size: int | None = None
     tile_mpp: float | None = None
     tissue_finder: str | None = None
+    icc: bool | None = None
 
     def tiling(self, usual: Tiling | None = None) -> Tiling:
         usual = usual or Tiling.of(DEFAULT_TILE_SIZE_PX, DEFAULT_TILE_MPP, DEFAULT_TISSUE_FINDER)
@@ -68,7 +69,8 @@ def load_cohorts(
     rows: Mapping[str, SlideLabel],
     extraction: Extraction,
     features_folder: Path,
-    **run_options: Any,
+    setup: Setup,
+    synthetic: bool,
 ) -> dict[str, tuple[Cohort, Encoder | None]]:
     """Return each source's or encoder's cohort, of the slides that every one of them has."""
     encoders, inputs = extraction.encoders, next(iter(sources.values()))
@@ -79,6 +81,7 @@ def load_cohorts(
         raise UsageError("Give --encoder once for each folder of features, or not at all.")
     found: list[tuple[str, Cohort, Encoder | None]] = []
     if slides:
+        readings = setup.readings(list(map(input_name, slides)))
         networks = [find_encoder(of, extraction.tiling()) for of in encoders or [DEFAULT_ENCODER]]
         for network in networks:
             name = network.origin.encoder
@@ -86,7 +89,9 @@ def load_cohorts(
             folder = ResultsFolder(Path(f"{features_folder}{end}"))
             say(f"Features and tissue maps go to {folder.path}.")
             files = {name: of for name in rows if isinstance(of := inputs[name], BagFile)}
-            for record in Run([EmbedTask(network)], folder, **run_options).over(slides):
+            for record in Run(
+                [EmbedTask(network)], folder, readings, setup.compute, synthetic=synthetic
+            ).over(slides):
                 if record.status == "ok":
                     files[record.slide] = BagFile(feature_path(folder.slide_folder(record.slide)))
             found.append((name, load_cohort(files, rows, 1 / len(networks)), network))
@@ -125,7 +130,7 @@ def _encoder_of(cohort: Cohort, encoder: Model | None, extraction: Extraction) -
     if (origin := cohort.origin) is None:
         own = replace(extraction, encoders=[encoder] if encoder else [])
         return declared_encoder(own, cohort.feature_dim)
-    recorded = Tiling.of(origin.tile_size, origin.tile_mpp, origin.tissue_finder)
+    recorded = Tiling.of(origin.tile_size, origin.tile_mpp, origin.tissue_finder, origin.icc)
     if extraction.tiling(recorded) != recorded:
         raise UsageError(f"The feature files are from {origin}. Leave out the tile settings.")
     if found := encoder_for(origin, encoder, "The feature files"):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tfpath.cohort.expression import read_counts, read_gene_sets
 from tfpath.cohort.labels import class_order
 from tfpath.cohort.patients import Attrition, Patients, PatientTable, is_measurement
+from tfpath.cohort.table_files import in_sheet
 from tfpath.cohort.tables import write_table
 from tfpath.errors import TableError, UsageError
 from tfpath.files import PathLike
@@ -49,6 +50,7 @@ def genes(
     include_training: bool = False,
     labels: PathLike | None = None,
     patient: str | None = None,
+    sheet: Names | None = None,
     output: PathLike | None = None,
 ) -> GeneTables:
     """Correlate RNA-seq counts with each class of `target`, and test the top genes' enrichment.
@@ -60,7 +62,7 @@ def genes(
     if top < 1:
         raise UsageError(f"--top is {top}, but must be at least 1.")
     sets = read_gene_sets(Path(gene_sets))
-    joined = Patients([table_path(scores)], None if labels is None else Path(labels), patient)
+    joined = Patients([table_path(scores)], labels, patient, [target], sheet)
     (table,) = joined.tables.values()
     by_class, cohort = _scores(table, target), Attrition(joined.everyone())
     cohort.keep(joined.passing(as_list(where)), "not chosen by --where")
@@ -70,7 +72,7 @@ def genes(
         cohort.keep(own, f"no single {target}")
     if not cohort.left:
         raise TableError(f"{scores}: no patient is left to analyse. Dropped: {cohort or 'none'}.")
-    read = read_counts(Path(counts), cohort.left, set().union(*sets.values()))
+    read = read_counts(in_sheet(counts, sheet), cohort.left, set().union(*sets.values()))
     cohort.keep(read.patients, "no tumour sample")
     if len(cohort.left) < MIN_PATIENTS:
         raise TableError(

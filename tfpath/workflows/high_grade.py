@@ -11,6 +11,7 @@ from tfpath.bundle import Bundle
 from tfpath.cohort.feature_table import FeatureTable, read_feature_table
 from tfpath.cohort.labels import SlideLabel, class_name, class_order, comparable
 from tfpath.cohort.splits import split_by_patient
+from tfpath.cohort.table_files import in_sheet
 from tfpath.cohort.tables import header_key
 from tfpath.errors import TableError, UsageError, validated
 from tfpath.files import PathLike, Paths, as_paths
@@ -22,8 +23,11 @@ from tfpath.tasks.spatial.ensemble import HighGradeModel
 from tfpath.tasks.spatial.scoring import predict, score_patients
 from tfpath.tasks.spatial.task import TABLE_FILE
 from tfpath.train.spatial.settings import SpatialSettings
+from tfpath.workflows import plans
 from tfpath.workflows.extras import require_train
 from tfpath.workflows.inputs import Names, architectures, as_list, new_bundle_path, with_config
+from tfpath.workflows.options import Setup
+from tfpath.workflows.plans import Plan
 from tfpath.workflows.training import column_name
 
 TEST_SHARE = 0.3
@@ -43,25 +47,28 @@ def train_spatial(
     patient: str | None = None,
     where: Names = (),
     config: PathLike | None = None,
+    sheet: Names | None = None,
     workers: int | None = None,
+    dry_run: bool = False,
     synthetic: bool = False,
     **settings: Any,
-) -> Bundle:
+) -> Bundle | Plan:
     """Train classifiers on `spatial.csv` or any table of numbers, and write the best as a bundle.
 
     `target` and the `clinical` columns are in `labels`, or in that table. `positive` is the class
     to predict: for grade, 3. `settings`, such as `arch`, `folds` and `seed`, override those in
-    the TOML file `config`.
+    the TOML file `config`. `dry_run` returns the plan, and trains and writes nothing.
     """
-    require_train("Training")
+    if not dry_run:
+        require_train("Training")
     path, given = new_bundle_path(output), with_config(config, settings)
     kinds = architectures(given.pop("arch", None), None, CLASSIFIERS, "all")
     chosen = validated(lambda: SpatialSettings(**given), config or "Training settings")
     if header_key(target) in map(header_key, as_list(clinical)):
         raise UsageError(f"'{target}' is the target, so it cannot be a --clinical column too.")
     table = read_feature_table(
-        _table_path(data),
-        None if labels is None else Path(labels),
+        in_sheet(_table_path(data), sheet),
+        None if labels is None else in_sheet(labels, sheet),
         target=target,
         patient=patient,
         where=as_list(where),
@@ -85,6 +92,9 @@ def train_spatial(
             f"Too few training patients: {counts[0]} of {classes[0]}, and {counts[1]} of "
             f"{classes[1]}. Each needs {MIN_TRAINING_PATIENTS}."
         )
+    if dry_run:
+        rows = {name: dataclasses.replace(row, split=split[name]) for name, row in rows.items()}
+        return plans.for_spatial(rows, len(kinds), chosen)
     say(
         f"Training on {target} {classes[1]} against {classes[0]}: {len(rows):,} patients, "
         f"{len(table.spatial.names):,} features and {len(table.clinical.names)} clinical values."
@@ -106,11 +116,12 @@ def read_for_scoring(
     target: str | None,
     patient: str | None,
     where: Names,
+    setup: Setup,
 ) -> FeatureTable:
     model, manifest = HighGradeModel(bundle), bundle.manifest
     table = read_feature_table(
-        path := _table_path(data),
-        None if labels is None else Path(labels),
+        path := setup.table(_table_path(data)),
+        labels,
         target=target or manifest.data["label_column"],
         patient=patient,
         where=as_list(where),

@@ -1,17 +1,19 @@
 """What the verbs that learn from labels or score against them read first."""
 
 import re
+import tempfile
 import tomllib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tfpath.bundle import Bundle
-from tfpath.cohort.labels import SlideLabel, read_labels
+from tfpath.cohort.labels import Labels, SlideLabel, read_labels
 from tfpath.cohort.splits import split_by_patient
-from tfpath.errors import UsageError
-from tfpath.files import PathLike, is_vacant
+from tfpath.errors import TableError, UsageError
+from tfpath.files import PathLike, is_vacant, locked, remove_temporaries, writing_to
 from tfpath.progress import listing, say
 from tfpath.tasks.seen import TrainingIds
 
@@ -22,18 +24,8 @@ def labelled(
     path: PathLike, slides: Collection[str], patient: str | None, target: str, where: Names
 ) -> dict[str, SlideLabel]:
     """Return the rows of the slides that have a class, and say what was left out."""
-    labels = read_labels(Path(path), slides, patient=patient, target=target, where=as_list(where))
-    listed = {*labels.by_slide, *labels.filtered_out}
-    left_out = {
-        "Rows without a file": labels.rows_without_file,
-        "Files without a row": [name for name in slides if name not in listed],
-        f"Slides without a {target}": [
-            name for name, row in labels.by_slide.items() if not row.label
-        ],
-    }
-    for reason, names in left_out.items():
-        if names:
-            say(f"{reason}, left out: {len(names):,} ({listing(names, 3)}).")
+    labels = read_labels(path, slides, patient=patient, target=target, where=as_list(where))
+    _say_left_out(labels, slides, target)
     return {name: row for name, row in labels.by_slide.items() if row.label}
 
 
@@ -92,4 +84,48 @@ def with_config(path: PathLike | None, settings: dict[str, Any]) -> dict[str, An
 def new_bundle_path(output: PathLike) -> Path:
     if not is_vacant(path := Path(output)):
         raise UsageError(f"{path}: already exists. Choose another name with -o, or delete it.")
+    with writing_to(path):  # Better now than after hours of training.
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, path.absolute().parents))).close()
     return path
+
+
+@contextmanager
+def sole_writer(bundle: Path) -> Iterator[None]:
+    """Keep a second training away from this one's checkpoints."""
+    path = bundle.absolute()
+    with locked(lock_path := path.with_name(f".{path.name}.lock"), bundle):
+        remove_temporaries(path.parent, path.name)
+        try:
+            yield
+        finally:
+            with suppress(PermissionError):  # Windows removes it as it is released.
+                lock_path.unlink(missing_ok=True)
+
+
+def stated_rows(
+    table: PathLike | None, names: Collection[str], patient: str | None, where: Names
+) -> dict[str, SlideLabel] | None:
+    """Return the patient and split that a table gives each file, and say which it leaves out."""
+    if table is None:
+        if where or patient not in (None, "slide"):
+            raise UsageError("--where and --patient COLUMN need a table: pass --labels.")
+        return None
+    labels = read_labels(table, names, patient=patient, splits=True, where=as_list(where))
+    _say_left_out(labels, names)
+    if not labels.by_slide:
+        raise TableError(f"{table}: no row that --where chooses has a file.")
+    return labels.by_slide
+
+
+def _say_left_out(labels: Labels, slides: Collection[str], target: str | None = None) -> None:
+    listed = {*labels.by_slide, *labels.filtered_out}
+    left_out = {
+        "Rows without a file": labels.rows_without_file,
+        "Files without a row": [name for name in slides if name not in listed],
+        f"Slides without a {target}": [
+            name for name, row in labels.by_slide.items() if target and not row.label
+        ],
+    }
+    for reason, names in left_out.items():
+        if names:
+            say(f"{reason}, left out: {len(names):,} ({listing(names, 3)}).")

@@ -11,20 +11,20 @@ from tfpath.cohort.labels import (
     SlideLabel,
     class_name,
     one_spelling,
-    read_labels,
     tcga_patient,
 )
 from tfpath.cohort.tables import Table, read_table
 from tfpath.errors import SlideError, UsageError
 from tfpath.files import PathLike, Paths, as_paths
-from tfpath.parallel import map_in_order
-from tfpath.progress import listing, progress_bar, say
+from tfpath.progress import listing, say
 from tfpath.slides.discovery import check_distinct, find_slides, slide_name
 from tfpath.slides.resolution import number
 from tfpath.slides.section import read_section_file
 from tfpath.slides.source import Rgb
 from tfpath.tasks.density import density_class
-from tfpath.workflows.inputs import Names, as_list, labelled
+from tfpath.workers import read_each
+from tfpath.workflows.inputs import Names, labelled, stated_rows
+from tfpath.workflows.options import Setup
 
 TARGETS = ("density_class", "density", "class", "label")
 
@@ -41,10 +41,18 @@ def find_labelled(
     data: Paths, labels: PathLike | None, patient: str | None, target: str | None, where: Names
 ) -> Labelled:
     """A table without classes only adds patients and splits to a folder per class."""
-    table = None if labels is None else read_table(Path(labels), SLIDE_COLUMNS)
-    if table and (column := target or next((of for of in TARGETS if table.find([of], of)), None)):
+    table = (
+        None
+        if labels is None
+        else read_table(labels, SLIDE_COLUMNS, [target] if target else TARGETS)
+    )
+    if (
+        labels
+        and table
+        and (column := target or next((of for of in TARGETS if table.find([of], of)), None))
+    ):
         paths = _by_name(find_slides(data))
-        rows = labelled(table.path, paths, patient, column, where)
+        rows = labelled(labels, paths, patient, column, where)
         return Labelled(paths, rows, _are_measured(table, column))
     if table is None and (target or where or patient not in (None, "slide")):
         raise UsageError("--target, --where and --patient COLUMN need a table: pass --labels.")
@@ -56,34 +64,27 @@ def find_labelled(
         )
     if table:
         paths = _by_name(list(found))
-        stated = read_labels(table.path, paths, patient=patient, splits=True, where=as_list(where))
-        if unlisted := sorted(paths.keys() - stated.by_slide.keys() - stated.filtered_out):
-            say(f"Files without a row, left out: {len(unlisted):,} ({listing(unlisted, 3)}).")
+        stated = stated_rows(labels, paths, patient, where) or {}
         rows = {
             name: dataclasses.replace(own, patient=row.patient, split=row.split or own.split)
-            for name, row in stated.by_slide.items()
+            for name, row in stated.items()
             for own in [found[paths[name]]]
         }
         return Labelled(paths, rows)
     return _without_table(found, patient)
 
 
-def read_sections(paths: dict[str, Path], side_px: int, workers: int) -> dict[str, Rgb]:
+def read_sections(paths: dict[str, Path], side_px: int, setup: Setup) -> dict[str, Rgb]:
     """Read each as a density model sees it, and leave out the unreadable."""
-
-    def read(path: Path) -> Rgb | None:
-        try:
-            return read_section_file(path, side_px)
-        except SlideError as error:
-            say(f"Left out: {error}")
-            return None
-
-    images: dict[str, Rgb] = {}
-    with progress_bar("Reading sections", len(paths), "slides") as advance:
-        for name, image in zip(paths, map_in_order(read, paths.values(), workers), strict=True):
-            images |= {} if image is None else {name: image}
-            advance(1)
-    return images
+    readings = setup.readings(paths)
+    files = {name: (path, side_px, readings[name]) for name, path in paths.items()}
+    images = {}
+    for name, image in read_each(read_section_file, files, setup.compute, "Reading sections"):
+        if isinstance(image, SlideError):
+            say(f"Left out: {image}")
+        else:
+            images[name] = image
+    return {name: images[name] for name in paths if name in images}
 
 
 def _by_name(paths: list[Path]) -> dict[str, Path]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tfpath.batch.folder import ResultsFolder, section_rows
 from tfpath.batch.inputs import find_centroids, find_inputs
@@ -14,7 +14,6 @@ from tfpath.cohort.labels import read_labels
 from tfpath.cohort.tables import Cell
 from tfpath.errors import UsageError
 from tfpath.files import PathLike, Paths
-from tfpath.parallel import worker_count
 from tfpath.progress import listing, say
 from tfpath.settings import (
     DEFAULT_ENCODER,
@@ -24,7 +23,7 @@ from tfpath.settings import (
     STARTER,
 )
 from tfpath.slides.discovery import find_slides
-from tfpath.slides.slide import check_mpp, open_slide
+from tfpath.slides.slide import open_slide
 from tfpath.slides.tiles import Tiling
 from tfpath.tasks.density import DensityModelTask, DensityTask
 from tfpath.tasks.embed import EmbedTask
@@ -35,24 +34,10 @@ from tfpath.workflows.analysis import analysis_tasks, grade_tasks
 from tfpath.workflows.bundles import Model, as_models, find_bundle
 from tfpath.workflows.encoders import find_encoder
 from tfpath.workflows.inputs import Names
+from tfpath.workflows.options import Setup, SlideOptions
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-
-class SlideOptions(TypedDict, total=False):
-    """What every slide verb takes.
-
-    `output` is the results folder; without it nothing is written. `mpp` is the slides' real
-    microns per pixel, overriding their metadata. `labels` is a table that gives each slide's
-    patient, in its usual column or in `patient`. `workers` is the number of threads.
-    """
-
-    output: PathLike | None
-    mpp: float | None
-    labels: PathLike | None
-    patient: str | None
-    workers: int | None
 
 
 def analyze(
@@ -119,7 +104,7 @@ def spatial(
             "message": record.message,
         }
         | row
-        for record in _run(find_centroids(slides), tasks, **options)
+        for record in _run(find_centroids(slides, options.get("sheet")), tasks, options)
         for found in [section_rows([record])]
         for row in found or [{}]
     ]
@@ -160,7 +145,8 @@ def embed(
     """Write each slide's tile features to `<output>/<slide>.h5`."""
     _require_output(options)
     paths = find_slides(slides)  # A wrong path should not wait for a conversion.
-    task = EmbedTask(find_encoder(encoder, Tiling.of(tile_size, tile_mpp, tissue_finder)))
+    tiling = Tiling.of(tile_size, tile_mpp, tissue_finder, Setup(options).icc)
+    task = EmbedTask(find_encoder(encoder, tiling))
     return run_tasks(paths, [task], **options)
 
 
@@ -180,34 +166,31 @@ def run_tasks(
     synthetic: bool = False,
     **options: Unpack[SlideOptions],
 ) -> DataFrame:
-    records = _run(find_inputs(slides, features=features), tasks, synthetic, **options)
+    records = _run(find_inputs(slides, features=features), tasks, options, synthetic)
     rows = [record.row() for record in records]
     return _frame(rows, columns_of(rows)).astype({"tissue_mm2": float})
 
 
 def _run(
-    inputs: list[Input],
-    tasks: Sequence[Task],
-    synthetic: bool = False,
-    output: PathLike | None = None,
-    mpp: float | None = None,
-    labels: PathLike | None = None,
-    patient: str | None = None,
-    workers: int | None = None,
+    inputs: list[Input], tasks: Sequence[Task], options: SlideOptions, synthetic: bool = False
 ) -> list[Record]:
-    check_mpp(mpp)
-    patients = {}
-    if labels is not None:
-        names = list(map(input_name, inputs))
-        stated = read_labels(Path(labels), names, patient=patient)
+    return plan_run(inputs, tasks, options, synthetic).over(inputs)
+
+
+def plan_run(
+    inputs: list[Input], tasks: Sequence[Task], options: SlideOptions, synthetic: bool = False
+) -> Run:
+    setup, names, patients = Setup(options), list(map(input_name, inputs)), {}
+    if labels := setup.table(options.get("labels")):
+        stated = read_labels(labels, names, patient=options.get("patient"))
         patients = {name: row.patient for name, row in stated.by_slide.items() if row.patient}
         if unmatched := [name for name in names if name not in patients]:
             say(f"{labels} gives no patient for {len(unmatched):,} slides: {listing(unmatched)}.")
         for task in tasks:
             if isinstance(task, HighGradeTask):
                 task.clinical = clinical_values(stated.table, names, task.model.clinical)
-    folder = None if output is None else ResultsFolder(Path(output))
-    return Run(tasks, folder, mpp, worker_count(workers), patients, synthetic).over(inputs)
+    folder = None if (output := options.get("output")) is None else ResultsFolder(Path(output))
+    return Run(tasks, folder, setup.readings(names), setup.compute, patients, synthetic)
 
 
 def _frame(rows: list[dict[str, Cell]], columns: list[str]) -> DataFrame:

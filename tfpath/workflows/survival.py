@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,6 +41,7 @@ def survival(
     include_training: bool = False,
     labels: PathLike | None = None,
     patient: str | None = None,
+    sheet: Names | None = None,
     output: PathLike | None = None,
 ) -> dict[str, Any]:
     """Join tables by patient, and compare groups' survival. Returns what `survival.json` holds.
@@ -55,7 +55,7 @@ def survival(
     if not (compared := as_list(by)):
         raise UsageError("Name the column that groups the patients, with --by.")
     paths = list(map(table_path, as_paths(tables)))
-    joined = Patients(paths, None if labels is None else Path(labels), patient, [time])
+    joined = Patients(paths, labels, patient, [time, event, *compared, *as_list(adjust)], sheet)
     groupings = [with_stages_merged(joined.column(name, "--by")) for name in compared]
     others = [with_stages_merged(joined.column(name, "--adjust")) for name in as_list(adjust)]
     timed, ended = (

@@ -12,13 +12,12 @@ from tfpath.cohort.features import BagFile
 from tfpath.cohort.splits import plan_trials
 from tfpath.errors import TableError, UsageError, validated
 from tfpath.files import PathLike, Paths
-from tfpath.parallel import worker_count
 from tfpath.progress import say
 from tfpath.settings import DEFAULT_MIL_ARCH, MIL_ARCHS
-from tfpath.slides.slide import check_mpp
 from tfpath.tasks.embed import Encoder
 from tfpath.train.cohort import Cohort
 from tfpath.train.settings import GradeSettings
+from tfpath.workflows import plans
 from tfpath.workflows.bundles import Model, as_models
 from tfpath.workflows.encoders import encoder_for
 from tfpath.workflows.extras import require_train
@@ -28,8 +27,11 @@ from tfpath.workflows.inputs import (
     architectures,
     labelled,
     new_bundle_path,
+    sole_writer,
     with_config,
 )
+from tfpath.workflows.options import RunOptions, Setup
+from tfpath.workflows.plans import Plan
 
 
 def train_grade(
@@ -46,22 +48,21 @@ def train_grade(
     tile_mpp: float | None = None,
     tissue_finder: str | None = None,
     config: PathLike | None = None,
-    mpp: float | None = None,
-    workers: int | None = None,
+    dry_run: bool = False,
     synthetic: bool = False,
     **settings: Any,
-) -> Bundle:
+) -> Bundle | Plan:
     """Train a multiple-instance model on slides or feature files, and write it as a bundle.
 
     Several `arch` names, or "all", and several encoders are compared on validation patients.
     `settings`, such as `arch`, `folds`, `epochs` and `seed`, override those in the TOML file
     `config`. Slides' features are kept in `<output>-features`, and the same call, after an
     interruption, goes on from its last epoch. `synthetic` marks the scores as those of generated
-    data.
+    data. It also takes `RunOptions`. `dry_run` returns the plan, and trains and writes nothing.
     """
-    require_train("Training")
-    check_mpp(mpp)
-    path, threads = new_bundle_path(output), worker_count(workers)
+    if not dry_run:
+        require_train("Training")
+    path, setup = new_bundle_path(output), Setup.taken_from(settings, RunOptions)
     given = with_config(config, settings)
     start = None if init is None else load(init).require("grade")
     archs = architectures(given.pop("arch", None), start, MIL_ARCHS, DEFAULT_MIL_ARCH)
@@ -69,35 +70,46 @@ def train_grade(
     sources = find_sources(data)
     first, *others = sources.values()
     slides = [name for name in first if all(name in other for other in others)]
-    rows = labelled(labels, slides, patient, target, where)
+    rows = labelled(setup.table(labels), slides, patient, target, where)
     if len(classes := {row.label for row in rows.values()}) < 2:
         raise TableError(
             f"{labels}: training needs two classes, but '{target}' has {len(classes)}."
         )
     column = column_name(target)
-    plan_trials(rows, members=chosen.members, folds=chosen.folds, seed=chosen.seed)
+    trials = plan_trials(rows, members=chosen.members, folds=chosen.folds, seed=chosen.seed)
 
-    extraction = Extraction(as_models(encoder or ()), tile_size, tile_mpp, tissue_finder)
+    extraction = Extraction(
+        as_models(encoder or ()), tile_size, tile_mpp, tissue_finder, setup.icc or None
+    )
+    if dry_run:
+        inputs = {name: first[name] for name in rows}
+        return plans.for_grade(
+            rows, trials, inputs, extraction, setup, chosen, len(archs) * len(sources)
+        )
     if start and not all(isinstance(first[name], BagFile) for name in rows):
         extraction = _as_trained(extraction, start)
-    folder = Path(f"{path.absolute()}-features")
-    options = {"mpp": mpp, "workers": threads, "synthetic": synthetic}
-    cohorts = load_cohorts(sources, rows, extraction, folder, **options)
-    if start:
-        cohorts = {name: (of, _continued(of, made, start)) for name, (of, made) in cohorts.items()}
-    cohort, _ = next(iter(cohorts.values()))
-    say(f"Training on {column} ({', '.join(cohort.classes)}) of {len(cohort.examples):,} slides.")
+    with sole_writer(path):
+        folder = Path(f"{path.absolute()}-features")
+        cohorts = load_cohorts(sources, rows, extraction, folder, setup, synthetic)
+        if start:
+            cohorts = {
+                name: (of, _continued(of, made, start)) for name, (of, made) in cohorts.items()
+            }
+        cohort, _ = next(iter(cohorts.values()))
+        count = len(cohort.examples)
+        say(f"Training on {column} ({', '.join(cohort.classes)}) of {count:,} slides.")
 
-    from tfpath.train.grade import Study, train_grade_bundle
+        from tfpath.train.grade import Study, train_grade_bundle
 
-    notes = {"synthetic": synthetic, "failed_slides": len(rows) - len(cohort.examples)}
-    return train_grade_bundle(Study(cohorts, archs, column, chosen, start, notes), path, threads)
+        notes = {"synthetic": synthetic, "failed_slides": len(rows) - count}
+        study = Study(cohorts, archs, column, chosen, start, notes)
+        return train_grade_bundle(study, path, setup.compute.cores)
 
 
 def column_name(target: str) -> str:
     """The target names columns and files in every results folder."""
     column = re.sub(r"\W+", "_", target.casefold()).strip("_")
-    if not column or column in (*COLUMN_ORDER, *FLAGS, "plausible", "density"):
+    if not 0 < len(column) <= 100 or column in (*COLUMN_ORDER, *FLAGS, "plausible", "density"):
         raise UsageError(f"results.csv has its own use for '{target}'. Rename that label column.")
     return column
 

@@ -8,35 +8,46 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfpath.bundle import Bundle, load
-from tfpath.cohort.labels import SlideLabel, read_labels, tcga_patient
+from tfpath.cohort.labels import SlideLabel, tcga_patient
 from tfpath.errors import SlideError, UsageError, validated
 from tfpath.files import PathLike, Paths
-from tfpath.parallel import worker_count
-from tfpath.progress import listing, say
+from tfpath.progress import say
 from tfpath.settings import TUMOR_ARCHS
 from tfpath.slides.normalization import StainTarget
 from tfpath.slides.outlines import read_outlines
 from tfpath.slides.overview import read_overview
-from tfpath.slides.slide import check_mpp, open_slide
+from tfpath.slides.slide import Reading, open_slide
 from tfpath.slides.tiles import Tiling
 from tfpath.tasks.tumor.examples import ExampleReader, tile_as_slide
 from tfpath.tasks.tumor.sources import Source, class_depth, find_sources, tumor_test
 from tfpath.tasks.tumor.task import CLASSES
 from tfpath.train.tumor.settings import TILINGS, TumorSettings
+from tfpath.workflows import plans
 from tfpath.workflows.bundles import Model
 from tfpath.workflows.extras import require_train
-from tfpath.workflows.inputs import architectures, new_bundle_path, split_unseen, with_config
+from tfpath.workflows.inputs import (
+    Names,
+    architectures,
+    new_bundle_path,
+    sole_writer,
+    split_unseen,
+    stated_rows,
+    with_config,
+)
+from tfpath.workflows.options import Setup
+from tfpath.workflows.plans import Plan
 
 HELD_OUT_SHARE = 0.15
 SIZED_TILES = 25
 
 
 class Examples(NamedTuple):
-    """`rows` are by source's name. `is_tumor` judges an outline's class."""
+    """`rows` and `readings` are by source's name. `is_tumor` judges an outline's class."""
 
     sources: list[Source]
     rows: dict[str, SlideLabel]
     is_tumor: Callable[[str | None], bool]
+    readings: dict[str, Reading]
 
 
 def train_tumor(
@@ -49,20 +60,21 @@ def train_tumor(
     stain_target: PathLike | None = None,
     init: Model | None = None,
     config: PathLike | None = None,
-    mpp: float | None = None,
-    workers: int | None = None,
+    where: Names = (),
+    dry_run: bool = False,
     synthetic: bool = False,
     **settings: Any,
-) -> Bundle:
+) -> Bundle | Plan:
     """Train a network to tell tumour tiles, from class folders or from outlined slides.
 
     `init` is a tumour bundle, or a file of Keras' VGG19 weights. `settings`, such as `arch`,
     `stain`, `tile_mpp` and `epochs`, override those in the TOML file `config`. The same call,
-    after an interruption, goes on from its last epoch.
+    after an interruption, goes on from its last epoch. It also takes `ReadingOptions`. `dry_run`
+    returns the plan, and trains and writes nothing.
     """
-    require_train("Training")
-    check_mpp(mpp)
-    path, threads = new_bundle_path(output), worker_count(workers)
+    if not dry_run:
+        require_train("Training")
+    path, setup = new_bundle_path(output), Setup.taken_from(settings)
     given = with_config(config, settings)
     weights = Path(init) if init and not isinstance(init, Bundle) and Path(init).is_file() else None
     earlier = load(init).require("tumor") if init and not weights else None
@@ -73,14 +85,18 @@ def train_tumor(
     if earlier and (stain_target or given.keys() & {"stain", "tile_size", "tile_mpp"}):
         raise UsageError(f"{earlier.path}: sets the tiles and the stain. Leave out those options.")
     chosen = validated(lambda: TumorSettings(**given), config or "Training settings")
-    sources, rows, is_tumor = find_examples(data, labels, patient, positive, mpp)
+    setup.icc_as(earlier)
+    sources, rows, is_tumor, readings = find_examples(data, labels, patient, positive, where, setup)
     rows = split_unseen(rows, chosen.seed, earlier, HELD_OUT_SHARE)
     if earlier:
         tiling, stain = tiling_of(earlier), earlier.manifest.stain
     else:
-        tiling, stain = _tiling(sources, arch, chosen, mpp), _stain(chosen.stain, stain_target)
-    reader = ExampleReader(tiling, stain, mpp, is_tumor, chosen.max_tiles_per_slide)
-    tiles = reader.read(sources, rows, threads)
+        tiling, stain = _tiling(sources, arch, chosen, readings), _stain(chosen.stain, stain_target)
+    if dry_run:
+        return plans.for_tumor(rows, bool(sources[0].outlines), arch, tiling, chosen)
+    tiling = tiling.model_copy(update={"icc": setup.icc})
+    reader = ExampleReader(tiling, stain, is_tumor, chosen.max_tiles_per_slide)
+    tiles = reader.read(sources, rows, readings, setup.compute)
     tiles.notes["synthetic"] = synthetic
     for split in ("train", "val"):
         if 0 in (counts := tiles.summary(split)["tiles_per_class"]).values():
@@ -92,7 +108,10 @@ def train_tumor(
 
     from tfpath.train.tumor.bundle import train_tumor_bundle
 
-    return train_tumor_bundle(tiles, arch, chosen, earlier or weights, path, threads)
+    with sole_writer(path):
+        return train_tumor_bundle(
+            tiles, arch, chosen, earlier or weights, path, setup.compute.cores
+        )
 
 
 def tiling_of(bundle: Bundle) -> Tiling:
@@ -104,7 +123,8 @@ def find_examples(
     labels: PathLike | None,
     patient: str | None,
     positive: str | None,
-    mpp: float | None,
+    where: Names,
+    setup: Setup,
 ) -> Examples:
     """Patients come from the table, TCGA barcodes or CLASS/PATIENT/ folders."""
     sources = find_sources(data)
@@ -112,8 +132,6 @@ def find_examples(
         is_tumor = _outline_test(sources, positive)
         found = [SlideLabel("", None, source.split) for source in sources]
     else:
-        if mpp is None:
-            raise UsageError("Tiles do not state their resolution. Pass it with --mpp.")
         depth, is_tumor = class_depth(sources, positive), bool
         test = tumor_test({source.folders[depth] for source in sources}, positive)
         found = [
@@ -121,7 +139,9 @@ def find_examples(
             for of in sources
         ]
     files = [of.name if of.outlines else of.name.rpartition("#")[0] for of in sources]
-    stated = labels and read_labels(Path(labels), files, patient=patient, splits=True).by_slide
+    stated = stated_rows(setup.table(labels), files, patient, where)
+    by_file = setup.readings(files)
+    readings = {source.name: by_file[file] for source, file in zip(sources, files, strict=True)}
     rows: dict[str, SlideLabel] = {}
     for source, file, row in zip(sources, files, found, strict=True):
         if stated and file not in stated:
@@ -131,10 +151,10 @@ def find_examples(
         row = dataclasses.replace(row, patient=owner, split=own.split or row.split)
         if rows.setdefault(source.name, row) != row:
             raise UsageError(f"{source}: has a copy in another class or set. Remove one of them.")
-    if unlisted := [file for file in files if stated and file not in stated]:
-        say(f"Files without a row, left out: {len(unlisted):,} ({listing(unlisted, 3)}).")
+    if not sources[0].outlines and any(readings[name].mpp is None for name in rows):
+        raise UsageError("Tiles do not state their resolution. Pass it with --mpp.")
     unique = {source.name: source for source in sources if source.name in rows}
-    return Examples(list(unique.values()), rows, is_tumor)
+    return Examples(list(unique.values()), rows, is_tumor, readings)
 
 
 def _outline_test(sources: list[Source], positive: str | None) -> Callable[[str | None], bool]:
@@ -158,16 +178,19 @@ def _outline_test(sources: list[Source], positive: str | None) -> Callable[[str 
     return lambda name: bool(name and test(name))
 
 
-def _tiling(sources: list[Source], arch: str, settings: TumorSettings, mpp: float | None) -> Tiling:
+def _tiling(
+    sources: list[Source], arch: str, settings: TumorSettings, readings: dict[str, Reading]
+) -> Tiling:
     """Tiles that are already cut keep their field of view."""
     usual, side_px, tile_mpp = TILINGS[arch], settings.tile_size, settings.tile_mpp
-    if sources[0].outlines or mpp is None or (side_px and tile_mpp):
+    mpp = max(readings[source.name].mpp or 0 for source in sources)
+    if sources[0].outlines or (side_px and tile_mpp):
         return Tiling.of(side_px or usual.tile_size, tile_mpp or usual.tile_mpp)
     sides_px = []
     for source in sources[:: max(len(sources) // SIZED_TILES, 1)]:
         with suppress(SlideError):
-            slide = tile_as_slide(source, mpp)
-            sides_px.append(min(slide.width_px, slide.height_px))
+            slide = tile_as_slide(source, readings[source.name])
+            sides_px.append(round(min(slide.width_px, slide.height_px) * (slide.mpp or mpp) / mpp))
     own_px = statistics.mode(sides_px or [usual.tile_size])
     side_px = side_px or (
         round(own_px * mpp / tile_mpp) if tile_mpp else min(own_px, usual.tile_size)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from tfpath.layers.roi_align import cell_centres
@@ -32,7 +33,7 @@ def _anchor_losses(network: Network, scan: Scan, truth: dict[str, Any]) -> dict[
     )
     positive, negative = verdicts > 0, verdicts < 0
     if samples := preset.anchor_samples:
-        positive, negative = _sample(positive, negative, samples // 2, samples)
+        positive, negative = _sample(network, positive, negative, samples // 2, samples)
     entropy = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(positive, tf.float32), scan.logits)
     total = tf.reduce_sum(tf.where(positive | negative, entropy, 0.0))
     # Unsampled, a mean would fade with the amount of background.
@@ -53,7 +54,7 @@ def _region_losses(network: Network, scan: Scan, truth: dict[str, Any]) -> dict[
         proposals, truth["boxes"], (ROI_IOU, ROI_IOU), every_truth=False
     )
     positive, negative = _sample(
-        valid & (verdicts > 0), valid & (verdicts < 0), preset.positive_rois, preset.rois
+        network, valid & (verdicts > 0), valid & (verdicts < 0), preset.positive_rois, preset.rois
     )
     hits = tf.cast(tf.where(positive), tf.int32)
     regions = tf.concat([hits, tf.cast(tf.where(negative), tf.int32)], axis=0)
@@ -94,7 +95,9 @@ def _candidates(network: Network, scan: Scan, true_boxes: Any) -> tuple[Any, Any
     boxes = box_ops.clip(box_ops.decode(tf.stop_gradient(scan.codes), scan.anchors), scan.shape_px)
     scores = tf.sigmoid(tf.stop_gradient(scan.logits))
     proposals, valid = keras_cv_parts.training_proposals(network.preset, boxes, scores)
-    jitter = tf.random.normal(tf.shape(true_boxes), stddev=TRUTH_JITTER)
+    jitter = keras.random.normal(
+        tf.shape(true_boxes), stddev=TRUTH_JITTER, dtype="float32", seed=network.seed_generator
+    )
     jittered = box_ops.clip(box_ops.decode(jitter, true_boxes), scan.shape_px)
     is_real = true_boxes[..., 2] > true_boxes[..., 0]
     return tf.concat([proposals, jittered], axis=1), tf.concat([valid, is_real], axis=1)
@@ -126,9 +129,15 @@ def _hint_loss(hints: Any, truth: dict[str, Any]) -> Any:
     return 2 * _mean(entropy) + _mean(tf.abs(errors))
 
 
-def _sample(positive: Any, negative: Any, most_positive: int, total: int) -> tuple[Any, Any]:
+def _sample(
+    network: Network, positive: Any, negative: Any, most_positive: int, total: int
+) -> tuple[Any, Any]:
     def draw(eligible: Any, limit: Any) -> Any:
-        priority = tf.where(eligible, tf.random.uniform(tf.shape(eligible)), 2.0)
+        priority = tf.where(
+            eligible,
+            keras.random.uniform(tf.shape(eligible), dtype="float32", seed=network.seed_generator),
+            2.0,
+        )
         return eligible & (tf.argsort(tf.argsort(priority)) < limit)
 
     positive = draw(positive, most_positive)

@@ -41,6 +41,7 @@ class Network(keras.Model):
         self.mask_align = RoIAlign(
             preset.mask_cells, [FINE_STRIDE] if preset.fine_channels else strides
         )
+        self.seed_generator = keras.random.SeedGenerator()
         self.built = True
 
     def parts(self) -> list[keras.Layer]:

@@ -76,7 +76,7 @@ def map_tissue(slide: Slide, *, workers: int | None = None) -> TissueMap:
     classified = classify(
         Patch(pixels, np.any(unreadable, axis=0) if unreadable else None), mpp, gain
     )
-    sections, section_count = _number_sections(classified)
+    sections, section_count = _number_sections(classified, slide.roi_mask(pixels.shape))
     regions = (sections > 0).view(np.uint8) * (
         Region.FIBROGLANDULAR.value - classified.fat.view(np.uint8)
     )
@@ -87,7 +87,7 @@ def map_tissue(slide: Slide, *, workers: int | None = None) -> TissueMap:
     )
 
 
-def _number_sections(classified: Classified) -> tuple[NDArray[np.int32], int]:
+def _number_sections(classified: Classified, roi: Mask | None) -> tuple[NDArray[np.int32], int]:
     tissue = classified.fat | classified.fibroglandular
     # A pen line across a section does not cut it in two, but one that circles two does join
     # them; so only ink with tissue on both sides is a bridge.
@@ -104,6 +104,9 @@ def _number_sections(classified: Classified) -> tuple[NDArray[np.int32], int]:
     smallest_px = max(MIN_SECTION_CELL_RADII2 * classified.cell_radius_px**2, MIN_SECTION_PX)
     large = (weight_px >= smallest_px) | (area_px > ALWAYS_SECTION_FRAME_SHARE * tissue.size)
     stained = pieces.touched_by(classified.has_stain_colour) > MIN_STAIN_COLOUR_SHARE * area_px
+    if roi is not None:  # Only now, as a small part of a section is no speck of dust.
+        tissue &= roi
+        area_px = pieces.touched_by(tissue)
     area_px *= large & stained
     count = int(np.count_nonzero(area_px))
     numbers = np.zeros(pieces.count, np.int32)

@@ -30,7 +30,7 @@ class DensityModelTask(Task):
     def __init__(self, bundle: Bundle) -> None:
         self.manifest = bundle.require("density").manifest
         self._network, self._seen = bundle.model(), TrainingIds(bundle)
-        self.key = bundle.key
+        self.key, self.icc = bundle.key, self.manifest.icc
 
     def slide_key(self, job: Job) -> object:
         return self._seen.has(job.name, job.patient)

@@ -20,7 +20,7 @@ class EmbedTask(Task):
 
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
-        self.key = cache_key(vars(encoder.origin))
+        self.key, self.icc = cache_key(vars(encoder.origin)), encoder.tiling.icc
 
     def run(self, job: Job) -> Outcome:
         bag, notes = self.encoder.embed(job)

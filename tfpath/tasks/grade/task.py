@@ -24,7 +24,7 @@ class GradeTask(Task):
         self.manifest = bundle.manifest
         self.target = str(bundle.manifest.target)
         self.name = f"grade{suffix_of(self.target)}"
-        self.key = bundle.key
+        self.key, self.icc = bundle.key, bundle.manifest.icc
 
     def slide_key(self, job: Job) -> object:
         return self._seen.has(job.name, job.patient)

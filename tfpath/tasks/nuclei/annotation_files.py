@@ -39,6 +39,9 @@ class Annotated:
     def name(self) -> str:
         return slide_name(self.image)
 
+    def __str__(self) -> str:
+        return str(self.image)
+
 
 def find_annotated(data: Paths) -> list[Annotated]:
     """Pair images with their annotations. Folders named train, val or test give the split."""

@@ -56,7 +56,7 @@ class NucleiTask(Task):
         self._masks, self._tumor, self._trusted = masks, tumor, trusted
         self.key = cache_key(bundle.key, tumor and tumor.key)
         self.extra_files = (MASKS_FILE,) if masks else ()
-        self.shares_centroids = False
+        self.icc, self.shares_centroids = bundle.manifest.icc, False
 
     def run(self, job: Job) -> Outcome:
         slide, classes, wanted = job.slide, self._detector.classes, job.tissue.tissue
@@ -72,6 +72,7 @@ class NucleiTask(Task):
             writer = job.folder and NucleiWriter(stack, job.folder, slide, classes)
             for corner_px, found in self._detector.stream(slide, windows, job.workers):
                 sections = section_map[_cells(found, windows, section_map)]
+                sections *= slide.in_roi(found.centres_px)
                 if bed:
                     sections *= bed.at(*found.centres_px.T) >= THRESHOLD
                 found, sections = found[sections > 0], sections[sections > 0]

@@ -15,9 +15,8 @@ from tfpath.cohort.tables import read_table
 from tfpath.errors import SlideError
 from tfpath.slides.array_source import ArraySource
 from tfpath.slides.outlines import Outline, fill, read_outlines
-from tfpath.slides.plane import Plane
 from tfpath.slides.resolution import Resolution, number
-from tfpath.slides.slide import Slide, open_slide
+from tfpath.slides.slide import Reading, Slide
 from tfpath.slides.source import WHITE, Rgb
 from tfpath.tasks.nuclei.annotation_files import Annotated
 
@@ -47,9 +46,9 @@ class Truth:
         return Slide(self.path, ArraySource(self.image, self.resolution))
 
 
-def read_truth(item: Annotated, mpp: float | None, mask_classes: Sequence[str]) -> list[Truth]:
+def read_truth(item: Annotated, reading: Reading, mask_classes: Sequence[str]) -> list[Truth]:
     """`mask_classes` names the values 1, 2, ... of class masks, which otherwise name themselves."""
-    with open_slide(item.image, mpp=mpp) as slide:
+    with reading.open(item.image) as slide:
         if slide.resolution is None:
             raise SlideError(f"{item.image}: records no pixel size. Pass it with --mpp.")
         drawn = [
@@ -91,7 +90,7 @@ def _read_region(
             f"{size_px[0]:,} × {size_px[1]:,}. Draw a rectangle around each region in which "
             "every nucleus is outlined."
         )
-    image, damaged = Plane(slide.source, 1, 0).read(left, top, *size_px)
+    image, damaged = slide.plane(1).read(left, top, *size_px)
     if damaged is not None:
         raise SlideError(f"{item.image}: is corrupt near ({left}, {top}). Copy it again.")
     crop = np.s_[top:bottom, left:right]
@@ -144,7 +143,9 @@ def _read_labels(path: Path, slide: Slide) -> NDArray[np.int64]:
     try:
         if path.suffix.lower() in (".jpg", ".jpeg"):
             raise ValueError("JPEG changes the values; save it as PNG")
-        values = np.load(path) if path.suffix.lower() == ".npy" else np.asarray(Image.open(path))
+        values = (
+            np.load(path, "r") if path.suffix.lower() == ".npy" else np.asarray(Image.open(path))
+        )
     except (OSError, ValueError, EOFError, Image.DecompressionBombError) as error:
         raise SlideError(f"{path}: cannot be read as a label image ({error}).") from None
     if values.shape[:2] != (slide.height_px, slide.width_px):

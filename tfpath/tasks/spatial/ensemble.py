@@ -20,6 +20,7 @@ def patient_means(values: NDArray, weights: NDArray, owners: NDArray) -> NDArray
 
 class HighGradeModel:
     def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
         self.manifest = manifest = bundle.require("spatial").manifest
         if find_spec("onnxruntime") is None:
             raise UsageError(
@@ -34,6 +35,9 @@ class HighGradeModel:
             name: onnxruntime.InferenceSession((bundle.path / f"{name}.onnx").read_bytes())
             for name in manifest.inputs
         }
+
+    def __reduce__(self) -> tuple[type, tuple[Bundle]]:
+        return type(self), (self._bundle,)
 
     def family(self, name: str, rows: Sequence | NDArray) -> NDArray:
         """Return each row's probability. NaN stands for the training median."""

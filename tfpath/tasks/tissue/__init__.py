@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from tfpath.files import printable
 from tfpath.report.content import Figure, Section
 from tfpath.report.pictures import blend, css_colour, draw_label, fit, save_picture
 from tfpath.slides.source import Rgb
@@ -26,6 +27,7 @@ class TissueTask(Task):
         outcome = Outcome(
             values={"tissue_mm2": area_mm2 and round(area_mm2, 4), "sections": tissue.section_count}
         )
+        outcome.notes += job.slide.source.notes
         if tissue.damaged_share:
             outcome.notes.append(
                 f"{tissue.damaged_share:.1%} of the overview is corrupt and was left out."
@@ -61,6 +63,10 @@ def _section(job: Job) -> Section:
     else:
         origin = {"metadata": "the file", "objective power": "the objective power", "user": "--mpp"}
         scale = f"{slide.mpp:.4g} µm/px, from {origin[slide.resolution.origin]}."
+    if job.reading.roi:
+        scale += f" Only the regions that {printable(job.reading.roi.name)} keeps were analysed."
+    if job.reading.icc:
+        scale += " Its ICC profile was applied." if slide.recolour else " It has no ICC profile."
     legend = {region.name.lower(): css_colour(rgb) for region, rgb in COLOURS.items()}
     return Section(
         title="Tissue",

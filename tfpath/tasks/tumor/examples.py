@@ -1,5 +1,6 @@
 """Reading labelled tiles as a tumour model sees them."""
 
+import io
 import tempfile
 import zipfile
 import zlib
@@ -7,29 +8,32 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import cv2
 import numpy as np
 import shapely
+import xxhash
 from numpy.typing import NDArray
 
 from tfpath.cohort.labels import SlideLabel
 from tfpath.errors import SlideError, UsageError
-from tfpath.files import cache_key, fingerprint
-from tfpath.parallel import map_in_order
-from tfpath.progress import listing, progress_bar, say
+from tfpath.files import cache_key
+from tfpath.progress import listing, say
 from tfpath.slides.array_source import ArraySource
+from tfpath.slides.image_source import decode_picture, read_header
+from tfpath.slides.jpeg import decode_jpeg
 from tfpath.slides.normalization import StainTarget
 from tfpath.slides.outlines import read_outlines
-from tfpath.slides.slide import Slide, open_slide
-from tfpath.slides.source import Rgb, to_rgb8
+from tfpath.slides.slide import Reading, Slide
+from tfpath.slides.source import Rgb
 from tfpath.slides.tiles import TileReader, Tiling, plan_tiles
 from tfpath.slides.tissue import map_tissue
 from tfpath.tasks.tumor.sources import Source
 from tfpath.tasks.tumor.task import CLASSES, MIN_TISSUE_SHARE
+from tfpath.workers import Compute, read_each
 
 # A tile that is between these shares of tumour teaches neither class.
 MAX_OTHER_SHARE, MIN_TUMOR_SHARE = 0.05, 0.5
 SIZE_TOLERANCE = 0.97
+MAX_TILE_PX = 8192
 
 
 @dataclass(frozen=True)
@@ -67,57 +71,60 @@ class ExampleReader:
 
     tiling: Tiling
     stain: StainTarget | None
-    mpp: float | None
     is_tumor: Callable[[str | None], bool]
     limit: int | None = None
 
-    def read(self, sources: list[Source], rows: dict[str, SlideLabel], workers: int) -> Tiles:
-        def one(source: Source) -> tuple[list[Rgb], list[int]] | SlideError:
-            try:
-                if source.outlines:
-                    images, labels = self._from_slide(source)
-                else:
-                    images, labels = (
-                        [self._tile(source)],
-                        [CLASSES.index(str(rows[source.name].label))],
-                    )
-            except SlideError as error:
-                return error
-            return list(map(self.stain.apply, images)) if self.stain else images, labels
-
-        labels: list[int] = []
-        owners, errors, side_px = [], [], self.tiling.tile_size
-        with (
-            tempfile.TemporaryFile() as file,
-            progress_bar("Reading", len(sources), "files") as advance,
-        ):
-            for source, result in zip(sources, map_in_order(one, sources, workers), strict=True):
-                advance(1)
+    def read(
+        self,
+        sources: list[Source],
+        rows: dict[str, SlideLabel],
+        readings: dict[str, Reading],
+        compute: Compute,
+    ) -> Tiles:
+        files = {of.name: (of, readings[of.name], rows[of.name].label) for of in sources}
+        errors, found, side_px = [], {}, self.tiling.tile_size
+        with tempfile.TemporaryFile() as arriving, tempfile.TemporaryFile() as file:
+            for name, result in read_each(self._examples, files, compute, "Reading"):
                 if isinstance(result, SlideError):
                     errors.append(str(result))
-                    continue
-                file.writelines(image.tobytes() for image in result[0])
-                labels += result[1]
-                owners += [source.name] * len(result[1])
+                else:
+                    found[name] = arriving.tell(), result[1]
+                    arriving.writelines(image.tobytes() for image in result[0])
+            # Sources finish in any order, and training must not depend on it.
+            found = {name: found[name] for name in files if name in found}
+            labels = [label for _, own in found.values() for label in own]
+            owners = [name for name, (_, own) in found.items() for _ in own]
             if not labels:
                 raise UsageError(f"No tile could be read. {listing(errors, 1)}")
+            digest = xxhash.xxh3_64()
+            for offset, own in found.values():
+                arriving.seek(offset)
+                file.write(pixels := arriving.read(len(own) * side_px * side_px * 3))
+                digest.update(pixels)
             file.flush()
             images = np.memmap(file, np.uint8, "r", shape=(len(labels), side_px, side_px, 3))
         if errors:
             say(f"Left out: {listing(errors, 3)}")
-        files = {path for of in sources for path in (of.outlines and (of.path, of.outlines)) or ()}
-        key = cache_key(
-            rows, labels, sorted(map(fingerprint, files)), self.tiling, self.stain, self.mpp
-        )
+        key = cache_key(rows, labels, digest.hexdigest(), self.tiling, self.stain)
         kept = {name: rows[name] for name in owners}
         notes = {"failed_slides": len(errors)}
         return Tiles(
             np.asarray(images), np.array(labels), owners, kept, self.tiling, self.stain, key, notes
         )
 
-    def _tile(self, source: Source) -> Rgb:
+    def _examples(
+        self, source: Source, reading: Reading, label: str | None
+    ) -> tuple[list[Rgb], list[int]]:
+        if source.outlines:
+            images, labels = self._from_slide(source, reading)
+        else:
+            images, labels = [self._tile(source, reading)], [CLASSES.index(str(label))]
+        return list(map(self.stain.apply, images)) if self.stain else images, labels
+
+    def _tile(self, source: Source, reading: Reading) -> Rgb:
         """Resample a tile to the model's resolution, and take its middle."""
-        slide, (side_px, mpp, _) = tile_as_slide(source, self.mpp), dict(self.tiling).values()
+        slide = tile_as_slide(source, reading)
+        side_px, mpp = self.tiling.tile_size, self.tiling.tile_mpp
         span_px = side_px * slide.downsample_to(mpp)[0]
         if min(slide.width_px, slide.height_px) < SIZE_TOLERANCE * span_px:
             raise SlideError(
@@ -128,9 +135,9 @@ class ExampleReader:
         )
         return slide.read_region(x_px, y_px, size_px=side_px, mpp=mpp)
 
-    def _from_slide(self, source: Source) -> tuple[list[Rgb], list[int]]:
+    def _from_slide(self, source: Source, reading: Reading) -> tuple[list[Rgb], list[int]]:
         """Tissue outside every outline of tumour is not tumour."""
-        with open_slide(source.path, mpp=self.mpp) as slide:
+        with reading.open(source.path) as slide:
             grid = plan_tiles(slide, map_tissue(slide, workers=1), self.tiling, MIN_TISSUE_SHARE)
             drawn = read_outlines(source.outlines or source.path, slide.source.bounds_offset_px)
             tumor = shapely.union_all([of.shape for of in drawn if self.is_tumor(of.name)])
@@ -149,14 +156,20 @@ class ExampleReader:
         return images, labels
 
 
-def tile_as_slide(source: Source, mpp: float | None) -> Slide:
+def tile_as_slide(source: Source, reading: Reading) -> Slide:
     try:
-        content = np.frombuffer(source.content(), np.uint8)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise SlideError(f"{source}: cannot be unzipped ({error}).") from None
-    pixels = cv2.imdecode(content, cv2.IMREAD_UNCHANGED) if content.size else None
-    if pixels is None or pixels.ndim != 3:
-        raise SlideError(f"{source}: is damaged, or is not a colour picture.")
-    swap = cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
-    image = to_rgb8(cv2.cvtColor(pixels, swap), 8 * pixels.itemsize)
-    return Slide(source.path, ArraySource(image, None), mpp)
+        content = source.content()
+        with read_header(io.BytesIO(content), ("JPEG", "PNG", "TIFF")) as header:
+            if max(header.size) > MAX_TILE_PX:
+                raise ValueError(f"it is over the limit of {MAX_TILE_PX:,} px a side")
+            is_jpeg, size_px, profile = (
+                header.format == "JPEG",
+                header.size,
+                header.info.get("icc_profile"),
+            )
+        pixels = decode_jpeg(content, 1, size_px) if is_jpeg else decode_picture(content)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, OSError, EOFError, ValueError) as error:
+        raise SlideError(f"{source}: cannot be read as a tile ({error}).") from None
+    array = ArraySource(pixels, None)
+    array.icc_profile = profile
+    return Slide(source.path, array, reading.mpp, icc=reading.icc)

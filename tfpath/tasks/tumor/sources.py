@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from tfpath.cohort.labels import SPLIT_NAMES, comparable, names_tumor
 from tfpath.errors import UsageError
-from tfpath.files import Paths, as_paths, fingerprint, strip_suffix, walk_files
+from tfpath.files import Paths, as_paths, stamp, strip_suffix, walk_files
 from tfpath.progress import listing, say
 from tfpath.settings import SLIDE_SUFFIXES
 from tfpath.slides.discovery import check_distinct, find_slides, slide_name
 from tfpath.slides.outlines import OUTLINE_SUFFIXES
 
 TILE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+MAX_MEMBER_BYTES = 1 << 28
 
 
 class Source(NamedTuple):
@@ -38,7 +39,10 @@ class Source(NamedTuple):
     def content(self) -> bytes:
         if self.member is None:
             return self.path.read_bytes()
-        return _archive(self.path, fingerprint(self.path)).read(self.member)
+        archive = _archive(self.path, stamp(self.path))
+        if archive.getinfo(self.member).file_size > MAX_MEMBER_BYTES:
+            raise ValueError(f"it unpacks to over the limit of {MAX_MEMBER_BYTES:,} bytes")
+        return archive.read(self.member)
 
 
 def find_sources(data: Paths) -> list[Source]:
@@ -128,7 +132,7 @@ def _tiles_in(root: Path, path: Path) -> list[Source]:
     if path.suffix.lower() != ".zip":
         return []
     tiles = []
-    for info in _archive(path, fingerprint(path)).infolist():
+    for info in _archive(path, stamp(path)).infolist():
         inner = PurePosixPath(info.filename)
         is_hidden = any(part.startswith((".", "__MACOSX")) for part in inner.parts)
         if inner.suffix.lower() in TILE_SUFFIXES and not is_hidden:

@@ -63,14 +63,14 @@ class TumorTask(Task):
         self.manifest = manifest = bundle.require("tumor").manifest
         self._network, self._seen = bundle.model(), TrainingIds(bundle)
         self._tiling = Tiling.of(manifest.tile_size or 0, manifest.mpp or 0)
-        self.key = bundle.key
+        self.key, self.icc = bundle.key, manifest.icc
 
     def slide_key(self, job: Job) -> object:
         return self._seen.has(job.name, job.patient)
 
     def bed(self, job: Job) -> Bed:
         if self.name not in job.shared:
-            job.shared[self.name] = self._find(job)
+            job.shared[self.name] = self._find(job.with_icc() if self.icc else job)
         return job.shared[self.name]
 
     def run(self, job: Job) -> Outcome:

@@ -10,13 +10,14 @@ import keras
 import numpy as np
 
 from tfpath.bundle.bundle import Bundle, load, seal
-from tfpath.bundle.manifest import KERAS_FILE, PREDICTIONS_FILE, Manifest
+from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
 from tfpath.cohort.labels import SlideLabel, class_order
 from tfpath.cohort.tables import Cell, write_table
 from tfpath.convert.export import count_parameters, library_versions
 from tfpath.convert.pictures import export_pictures
 from tfpath.files import atomic_folder, cache_key
 from tfpath.models.density import HEADS, build_density, explainer, output_layer
+from tfpath.models.loading import load_keras
 from tfpath.progress import say
 from tfpath.settings import SECTION_PX
 from tfpath.slides.source import Rgb
@@ -40,6 +41,7 @@ class Sections:
     rows: dict[str, SlideLabel]
     key: str
     notes: dict[str, Any]
+    icc: bool
 
     @property
     def classes(self) -> list[str]:
@@ -95,6 +97,7 @@ def train_density_bundle(
         classes=classes,
         parameters=count_parameters(model),
         tile_size=SECTION_PX,
+        icc=sections.icc,
         calibration={"temperature": calibrate(output_layer(model), fitted, val)},
         training=settings.model_dump(exclude={"licence"})
         | fitted.summary(settings.schedule(arch), init),
@@ -136,7 +139,7 @@ def train_density_bundle(
 def _starting_model(arch: str, classes: list[str], init: Bundle | None) -> keras.Model:
     model = build_density(arch, num_classes=len(classes), pretrained=init is None)
     if init is not None:
-        earlier = keras.saving.load_model(init.checked(KERAS_FILE), compile=False)
+        earlier = load_keras(init)
         weights = earlier.get_weights()
         if init.manifest.classes != classes:  # The output layer's two weights come last.
             weights[-2:] = output_layer(model).get_weights()

@@ -36,6 +36,7 @@ class FrozenBase:
             spec = tf.TensorSpec((1, *base.input_shape[1:]), tf.uint8, name="images")
             write_lite(base, serve, spec, path := Path(scratch) / "base.tflite")
             self._network = LiteModel(path)
+            self._network(images=np.zeros(spec.shape, np.uint8))  # Loads it before the file goes.
 
     def features(self, images: Rgb, views: int) -> NDArray:
         """Return an array that is indexed by section and view."""

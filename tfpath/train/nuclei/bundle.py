@@ -18,7 +18,7 @@ from tfpath.cohort.tables import write_table
 from tfpath.convert.export import count_parameters, library_versions
 from tfpath.convert.nuclei import export_nuclei
 from tfpath.errors import SlideError, UsageError
-from tfpath.files import atomic_folder, cache_key, fingerprint
+from tfpath.files import atomic_folder, cache_key, stamp
 from tfpath.models import MaskRCNN
 from tfpath.settings import DEFAULT_NUCLEI_ARCH
 from tfpath.slides.source import Rgb
@@ -49,6 +49,7 @@ class NucleiCohort:
     rows: dict[str, SlideLabel]
     weights: dict[str, float]
     key: str
+    icc: bool
 
     def part(self, name: str) -> list[Truth]:
         return [truth for truth in self.truths if self.rows[truth.name].split == name]
@@ -96,7 +97,7 @@ def train_nuclei_bundle(
 
     rate = LEARNING_RATES[preset.updates_norm] * (FINE_TUNING_SHARE if init else 1)
     rate = settings.learning_rate or rate
-    start = init.key if isinstance(init, Bundle) else init and fingerprint(init)
+    start = init.key if isinstance(init, Bundle) else init and stamp(init)
     run_key = cache_key(cohort.key, settings.model_dump(exclude={"licence", "limits"}), start)
     work = Path(f"{path.absolute()}-checkpoints-{run_key[:8]}")
     checkpoints = Checkpoints(work, lambda history: kept_epoch(history, settings))
@@ -115,6 +116,7 @@ def train_nuclei_bundle(
         tile_size=preset.window_px,
         margin_px=preset.margin_px,
         mpp=preset.mpp,
+        icc=cohort.icc,
         calibration=calibration,
         training=settings.model_dump(exclude={"licence", "limits"})
         | {"learning_rate": rate, "kept_epoch": epoch, "fine_tuned": init is not None},

@@ -14,7 +14,7 @@ from tfpath.stats.segmentation import Overlaps, aggregated_jaccard
 from tfpath.tasks.nuclei import Detector
 from tfpath.tasks.nuclei.scoring import detect
 from tfpath.tasks.nuclei.truth import Truth
-from tfpath.train.checkpoints import Checkpoints, History
+from tfpath.train.checkpoints import Checkpoints, History, reseed
 from tfpath.train.nuclei.settings import NucleiSettings
 
 SCORE_THRESHOLDS = tuple(np.arange(30, 90, 5) / 100)
@@ -59,6 +59,7 @@ def fit_nuclei(
         for epoch in range(done, settings.epochs):
             if epoch in (0, settings.head_epochs):
                 _compile(model, settings, learning_rate, epoch)
+            reseed(model, settings.seed, epoch)
             fitted = model.fit(crops(epoch).take(steps), shuffle=False, callbacks=[bar], verbose=0)
             if not np.isfinite(loss := fitted.history["loss"][0]):
                 raise UsageError(f"Training diverged. Set a learning_rate below {learning_rate:g}.")

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import keras
 import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.bundle import Bundle
-from tfpath.bundle.manifest import KERAS_FILE
 from tfpath.errors import UsageError
+from tfpath.models.loading import load_keras
 from tfpath.models.maskrcnn import PRESETS, MaskRCNN, build_maskrcnn
 from tfpath.models.maskrcnn.heads import CLASS_CODES, CLASS_LOGITS, CLASS_MASKS
 from tfpath.progress import say
@@ -31,7 +30,7 @@ def starting_model(
     changes = settings.model | {"min_score": floor}
     changes |= {"mpp": settings.tile_mpp} if settings.tile_mpp else {}
     if isinstance(init, Bundle):
-        earlier = keras.saving.load_model(init.checked(KERAS_FILE), compile=False)
+        earlier = load_keras(init)
         model = MaskRCNN(earlier.preset.changed(changes), len(classes), name=earlier.name)
         _transfer(earlier, init.manifest.classes, model, classes)
         return model

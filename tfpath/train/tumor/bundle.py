@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.bundle.bundle import Bundle, load, seal
-from tfpath.bundle.manifest import KERAS_FILE, PREDICTIONS_FILE, Manifest
+from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
 from tfpath.cohort.tables import write_table
 from tfpath.convert.export import count_parameters, library_versions
 from tfpath.convert.pictures import export_pictures
 from tfpath.data.augment import vary_appearance
 from tfpath.data.section_dataset import view_of
-from tfpath.files import atomic_folder, cache_key, fingerprint
+from tfpath.files import atomic_folder, cache_key, stamp
+from tfpath.models.loading import load_keras
 from tfpath.models.tumor import build_tumor
 from tfpath.report.card import write_card
 from tfpath.report.pages import write_sections
@@ -39,12 +40,10 @@ def train_tumor_bundle(
     """Fit, calibrate and export. The test tiles are seen only after all that."""
     keras.utils.set_random_seed(settings.seed)
     earlier = init if isinstance(init, Bundle) else None
-    start = init.key if isinstance(init, Bundle) else init and fingerprint(init)
+    start = init.key if isinstance(init, Bundle) else init and stamp(init)
     work = Path(f"{path.absolute()}-checkpoints-{cache_key(tiles.key, arch, settings, start)[:8]}")
     fitted = (
-        keras.saving.load_model(init.checked(KERAS_FILE), compile=False)
-        if isinstance(init, Bundle)
-        else build_tumor(arch, pretrained=init or True)
+        load_keras(init) if isinstance(init, Bundle) else build_tumor(arch, pretrained=init or True)
     )
     train, chosen = tiles.where("train"), tiles.where("val")
     val, schedule = (
@@ -69,6 +68,7 @@ def train_tumor_bundle(
         tile_size=tiles.tiling.tile_size,
         mpp=tiles.tiling.tile_mpp,
         stain=tiles.stain,
+        icc=tiles.tiling.icc,
         calibration={"temperature": calibrate(model.layers[-1], result, val), "turns": TURNS[arch]},
         training=settings.model_dump(exclude={"licence"}) | result.summary(schedule, init),
         data={split: tiles.summary(split) for split in PARTS} | tiles.notes,
