@@ -2,6 +2,8 @@ import csv
 import os
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import cv2
 import filelock
@@ -12,18 +14,40 @@ from tfpath.slides.synthetic import CYTOPLASM_RGB, NUCLEUS_RGB
 from tfpath.workflows.extras import TRAIN_MODULES
 
 OPEN_ENCODERS = ("resnet18", "resnet50", "mobilenetv2", "dinov2-small")
-# A module that is None in sys.modules can be neither found nor imported.
-BLOCK_TRAIN_EXTRA = f"import sys; sys.modules.update(dict.fromkeys({TRAIN_MODULES}))\n"
+CLI = [sys.executable, "-m", "tfpath"]
 
 
-def python_without_tensorflow(code, *arguments, **options):
-    command = [sys.executable, "-c", BLOCK_TRAIN_EXTRA + code, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+def python_without_tensorflow(code, *arguments, hidden=(), env=os.environ, **options):
+    lacking = {
+        "PYTHONPATH": str(Path(__file__).parent / "lacking"),
+        "HIDDEN_MODULES": " ".join([*TRAIN_MODULES, *hidden]),
+    }
+    command = [sys.executable, "-c", f"import sys\n{code}", *map(str, arguments)]
+    return subprocess.run(
+        command, capture_output=True, text=True, check=False, env=env | lacking, **options
+    )
 
 
 def cli(*arguments, **options):
     """Run the command line as the base install would."""
     return python_without_tensorflow("from tfpath.cli import main; main()", *arguments, **options)
+
+
+def capped(*arguments):
+    """Run the command line with a minute of CPU time and 2 GB of data for each process."""
+    limits = "r.setrlimit(r.RLIMIT_DATA, (2 << 30,) * 2); r.setrlimit(r.RLIMIT_CPU, (60, 60))"
+    code = f"import resource as r; {limits}; from tfpath.cli import main; main()"
+    few_threads = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # Each thread reserves memory.
+    result = python_without_tensorflow(code, *arguments, env=few_threads)
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def wait_until(holds, limit_s=120):
+    deadline_s = time.monotonic() + limit_s
+    while not holds():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
 
 
 def made_once(tmp_path_factory, name, make):
@@ -47,15 +71,15 @@ def difference(first, second):
     return np.abs(first.astype(float) - second).mean()
 
 
-def corrupt_tiles(path, indices):
-    """Zero some stored tiles of a TIFF's first level."""
+def corrupt_tiles(path, indices, part=slice(None)):
+    """Zero some stored tiles of a TIFF's first level, or a part of each."""
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages[0]
         spans = [(page.dataoffsets[index], page.databytecounts[index]) for index in indices]
     with path.open("r+b") as file:
         for offset, count in spans:
-            file.seek(offset)
-            file.write(bytes(count))
+            file.seek(offset + range(count)[part].start)
+            file.write(bytes(len(range(count)[part])))
 
 
 def draw_nuclei(side_px, spacing_px=22, seed=0):

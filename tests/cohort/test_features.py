@@ -78,3 +78,22 @@ def test_real_files_of_clam_and_hipt(real_data):
     assert tensor.read().features.shape[1] == 192
     with pytest.raises(SlideError, match="coordinates only"):
         coordinates.read()
+
+
+def test_a_file_cannot_claim_any_size_or_stand_for_another(tmp_path):
+    (secret := tmp_path / "secret").write_bytes(bytes(64))
+    with h5py.File(tmp_path / "huge.h5", "w") as file:
+        file.create_dataset("features", (10**8, 1024), "f4", chunks=True)
+    with h5py.File(tmp_path / "outside.h5", "w") as file:
+        file.create_dataset("features", (4, 4), "f4", external=[(secret, 0, 64)])
+    with h5py.File(tmp_path / "link.h5", "w") as file:
+        file["features"] = h5py.ExternalLink("outside.h5", "features")
+    for name, cause in {"huge": "limit", "outside": "file itself", "link": "file itself"}.items():
+        with pytest.raises(SlideError, match=cause):
+            BagFile(tmp_path / f"{name}.h5").read()
+
+
+def test_an_archive_of_objects_is_not_unpickled(tmp_path):
+    np.savez(tmp_path / "a.npz", features=np.array([print], object))
+    with pytest.raises(SlideError, match="cannot be read"):
+        BagFile(tmp_path / "a.npz").read()

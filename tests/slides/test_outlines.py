@@ -57,3 +57,29 @@ def test_another_file_is_refused_by_name(tmp_path, name, text):
 def test_filling_keeps_the_area(x, y, radius):
     disc = shapely.Point(x, y).buffer(radius)
     assert fill(disc, (60, 60))[1].sum() == pytest.approx(disc.area, rel=0.05)
+
+
+def test_qupaths_children_collections_and_bare_geometries(tmp_path):
+    cell = {"geometry": SQUARE, "properties": {"object_type": "cell"}}
+    parent = {"geometry": SQUARE, "properties": {"name": "Ignore", "childObjects": [cell]}}
+    collection = {"type": "GeometryCollection", "geometries": [SQUARE, SQUARE]}
+    (path := tmp_path / "a.geojson").write_text(json.dumps([parent, collection, SQUARE]))
+    assert [of.name for of in read_outlines(path)] == [None] * 5
+    assert [of.name for of in read_outlines(path, regions=True)] == ["Ignore", None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing", "depth"),
+    [
+        ('{"geometries":[', "]}", 40),
+        ('{"properties":{"childObjects":[', "]}}", 40),
+        ("[", "]", 10**6),
+    ],
+)
+def test_deep_nesting_is_refused(tmp_path, opening, closing, depth):
+    opening = opening.replace('{"prop', '{"geometry":null,"prop')
+    (path := tmp_path / "a.geojson").write_text(
+        opening * depth + json.dumps(SQUARE) + closing * depth
+    )
+    with pytest.raises(SlideError, match="limit of 32" if depth == 40 else "cannot be read"):
+        read_outlines(path)

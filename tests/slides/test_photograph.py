@@ -64,8 +64,8 @@ def test_a_phone_held_sideways(scan, tmp_path, suffix):
 
 def test_heic_without_its_extra_names_it(tmp_path):
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
-    code = "sys.modules['pillow_heif'] = None; import tfpath; tfpath.density(sys.argv[1])"
-    assert "'.[heic]'" in python_without_tensorflow(code, tmp_path).stderr
+    code = "import tfpath; tfpath.density(sys.argv[1])"
+    assert "'.[heic]'" in python_without_tensorflow(code, tmp_path, hidden=["pillow_heif"]).stderr
 
 
 def test_a_scan_is_left_alone_even_with_black_padding(scan, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tfpath
+from tfpath.workflows.options import Setup
 from tfpath.workflows.tumor import find_examples
 
 
@@ -28,7 +29,10 @@ def zipped(tmp_path):
 def test_loose_and_zipped_parts_give_classes_and_splits(zipped, tmp_path):
     for path in zipped.iterdir():
         shutil.unpack_archive(path, tmp_path / "loose" / path.stem)
-    found = [find_examples(of, None, None, None, 1).rows for of in (zipped, tmp_path / "loose")]
+    found = [
+        find_examples(of, None, None, None, (), Setup({"mpp": 1})).rows
+        for of in (zipped, tmp_path / "loose")
+    ]
     assert found[0] == found[1]
     assert len({(row.split, row.label) for row in found[0].values()}) == len(found[0]) / 2 == 6
 

@@ -24,11 +24,16 @@ UM_PER_NAMED_UNIT = {
 UM_PER_TIFF_UNIT = {2: UM_PER_INCH, 3: UM_PER_CM, 4: 1e3, 5: 1.0}
 
 
+def is_aperio(page: tifffile.TiffPage) -> bool:
+    """This is OpenSlide's test. tifffile's also wants a space after the word."""
+    return page.description.startswith("Aperio")
+
+
 def tiff_resolution(
     tiff: tifffile.TiffFile, page: tifffile.TiffPage, series: int
 ) -> Resolution | None:
     stated, power = None, None
-    if page.is_svs:
+    if is_aperio(page):
         fields = dict(_aperio_field(field) for field in page.description.split("|")[1:])
         stated = stated_resolution(number(fields.get("MPP")), None)
         power = number(fields.get("AppMag"))

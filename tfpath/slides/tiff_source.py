@@ -23,7 +23,7 @@ from tfpath.slides.source import (
     to_rgb8,
     used_bits,
 )
-from tfpath.slides.tiff_metadata import tiff_resolution
+from tfpath.slides.tiff_metadata import is_aperio, tiff_resolution
 
 SIDE_SERIES = re.compile(r"label|macro|thumbnail|overview", re.IGNORECASE)
 DEPTH_SAMPLE_CHUNKS = 16
@@ -48,14 +48,16 @@ class TiffSource(Source):
         # Label and macro images are series too, and beside a small biopsy they are the larger.
         (index, series), *others = sorted(
             enumerate(self._tiff.series),
-            key=lambda of: (bool(SIDE_SERIES.search(of[1].name)), -of[1].keyframe.size),
+            key=lambda of: _rank(of[1]),
         )
         self._pages = [level.keyframe for level in series.levels]
         base = self._pages[0]
         _check_layout(path, series, self._tiff.filehandle.size)
         self.resolution = tiff_resolution(self._tiff, base, index)
         self.icc_profile = base.iccprofile
-        self.vendor = {"svs": "aperio", "ome": "ome-tiff"}.get(series.kind, "generic-tiff")
+        self.vendor = (
+            "ome-tiff" if series.kind == "ome" else "aperio" if is_aperio(base) else "generic-tiff"
+        )
         self.levels = [
             Level(page.imagewidth, page.imagelength, _downsample(page, base), *_chunk_px(page))
             for page in self._pages
@@ -71,7 +73,7 @@ class TiffSource(Source):
         if self.vendor == "aperio":
             # Its JPEG 2000 is YCbCr, and where an encoder left a tile empty, the levels above it
             # are wrong and must be drawn again from the one below.
-            return not all(
+            return self._tiff.series[0].kind != "svs" or not all(
                 page.is_tiled and _is_plain_jpeg(page) and all(page.databytecounts)
                 for page in self._pages
             )
@@ -120,6 +122,14 @@ class TiffSource(Source):
                 found.append(used_bits(_decode_any(page, self._read_planes(page, chunk))))
         # If all that was sampled is black padding, the file's own word must do.
         return most if (most := max(found, default=8)) > 8 else page.bitspersample
+
+
+def _rank(series: tifffile.TiffPageSeries) -> tuple[bool, bool, int]:
+    return (
+        bool(SIDE_SERIES.search(series.name)),
+        not series.keyframe.is_tiled,
+        -series.keyframe.size,
+    )
 
 
 def _chunk_count(page: tifffile.TiffPage) -> int:

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, cast
 
 from tfpath import progress
 
@@ -30,6 +30,9 @@ class Relay(progress.Screen):
     def pulse(self) -> None:
         if time.monotonic() - self._last_s > PULSE_EVERY_S:
             self._send("pulse")
+
+    def begin(self) -> None:
+        self._send("pulse")
 
     def open(self, bar: object, description: str, total: int, unit: str) -> None:
         self._send("open", bar, description, total, unit)
@@ -66,7 +69,7 @@ def load(module: str) -> None:
 def call(folder: str, function: bytes, item: object) -> Any:
     """`folder` is the parent's working folder, which may have changed since this process began."""
     os.chdir(folder)
-    progress.pulse()
+    cast(Relay, progress.screen).begin()
     return _unpickled(function)(item)
 
 

@@ -5,6 +5,7 @@ import itertools
 import multiprocessing
 import queue
 import re
+import warnings
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
@@ -39,8 +40,12 @@ class Worker:
         )
         self._bars: set[object] = set()
         self.quiet_s = 0.0
+        # A worker that dies while it waits for work is no fault of the next item's.
+        self.is_waiting = False
 
     def submit(self, function: Callable[..., Any], *arguments: object) -> Future:
+        # loky replaces a process that has grown, between two calls. That is no news to users.
+        warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
         self.quiet_s = 0
         return self._executor.submit(function, *arguments)
 
@@ -49,7 +54,7 @@ class Worker:
             method, *arguments = self._pipe.recv()
             getattr(progress.screen, method)(*arguments)
             self._bars ^= {arguments[0]} if method in ("open", "close") else set()
-            self.quiet_s = 0
+            self.quiet_s, self.is_waiting = 0, False
 
     def kill(self) -> None:
         self._executor.shutdown(kill_workers=True)
@@ -96,9 +101,13 @@ def map_isolated[T, R](
                 worker.listen()
                 if lost := _loss(future, worker, timeout_s):
                     running.pop(future)[0].kill()
-                    yield item, lost
+                    if worker.is_waiting:
+                        waiting = itertools.chain([item], waiting)
+                    else:
+                        yield item, lost
                 elif future in done:
                     free.append(running.pop(future)[0])
+                    worker.is_waiting = True
                     yield item, future.result()
     finally:
         for worker, _ in running.values():

@@ -8,10 +8,14 @@ import shapely
 import tfpath
 from benchmarks.nuclei_robustness import count_changes
 from tests.helpers import cli, draw_nuclei, read_rows
+from tfpath.batch.folder import ResultsFolder
+from tfpath.batch.slide_run import Order, SlideRun
 from tfpath.report.pictures import save_picture
+from tfpath.slides.slide import Reading
 from tfpath.slides.synthetic import synthetic_section
 from tfpath.stats.segmentation import score_instances
 from tfpath.tasks.nuclei import task
+from tfpath.workflows.analysis import analysis_tasks
 from tfpath.workflows.bundles import STARTER_FOLDER
 
 
@@ -84,7 +88,10 @@ def test_tissue_without_nuclei_gets_empty_files(tmp_path):
 @pytest.mark.parametrize("limit", ["MAX_MASK_NUCLEI", "MAX_MASK_PIXELS"])
 def test_masks_past_a_limit_are_refused_and_leave_no_part(drawn, tmp_path, monkeypatch, limit):
     monkeypatch.setattr(task, limit, 100)
-    row = tfpath.nuclei(drawn[0], mpp=0.5, masks=True, output=tmp_path / "out").iloc[0]
+    run = SlideRun(
+        analysis_tasks((), "nuclei", masks=True), ResultsFolder(tmp_path / "out"), 2, False
+    )
+    row = run(Order(drawn[0], Reading(0.5), None)).row()
     assert row["status"] == "failed"
     assert "Leave out --masks" in row["message"]
     assert not list((tmp_path / "out" / "drawn").glob("*nuclei*"))
