@@ -10,8 +10,8 @@ import filelock
 import numpy as np
 import tifffile
 
+from tfpath.extras import TRAIN_MODULES
 from tfpath.slides.synthetic import CYTOPLASM_RGB, NUCLEUS_RGB
-from tfpath.workflows.extras import TRAIN_MODULES
 
 OPEN_ENCODERS = ("resnet18", "resnet50", "mobilenetv2", "dinov2-small")
 CLI = [sys.executable, "-m", "tfpath"]

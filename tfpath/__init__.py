@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from tfpath.slides.tissue import map_tissue
     from tfpath.stats.cell_graphs import spatial_features
     from tfpath.workflows.annotations import read_nuclei, train_nuclei
+    from tfpath.workflows.checking import check
     from tfpath.workflows.demonstration import demo
     from tfpath.workflows.density import train_density
     from tfpath.workflows.evaluation import evaluate
+    from tfpath.workflows.exporting import export
     from tfpath.workflows.genes import genes
     from tfpath.workflows.high_grade import train_spatial
     from tfpath.workflows.plans import Plan
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from tfpath.workflows.survival import survival
     from tfpath.workflows.training import train_grade
     from tfpath.workflows.tumor import train_tumor
+    from tfpath.workflows.watching import watch
 
 __all__ = [
     "Bundle",
@@ -36,10 +39,12 @@ __all__ = [
     "TfpathError",
     "UsageError",
     "analyze",
+    "check",
     "demo",
     "density",
     "embed",
     "evaluate",
+    "export",
     "genes",
     "grade",
     "info",
@@ -58,6 +63,7 @@ __all__ = [
     "train_nuclei",
     "train_spatial",
     "train_tumor",
+    "watch",
 ]
 
 # Imported on first use, so that `import tfpath` and `tfpath --help` are instant.
@@ -69,6 +75,9 @@ _HOMES = {
     "workflows.density": ("train_density",),
     "workflows.evaluation": ("evaluate",),
     "workflows.plans": ("Plan",),
+    "workflows.checking": ("check",),
+    "workflows.exporting": ("export",),
+    "workflows.watching": ("watch",),
     "workflows.genes": ("genes",),
     "workflows.survival": ("survival",),
     "workflows.saving": ("save_bundle",),
@@ -96,7 +105,7 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("tfpath")
     if name in _KERAS_PACKAGES:
-        import_module("tfpath.workflows.extras").require_train(f"tfpath.{name}")
+        import_module("tfpath.extras").require_train(f"tfpath.{name}")
         return import_module(f"tfpath.{name}")
     for module, names in _HOMES.items():
         if name in names:

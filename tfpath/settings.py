@@ -13,6 +13,9 @@ RECORD_NAME = "result.json"
 NUCLEI_FILE = "nuclei.csv"
 
 DEFAULT_TIMEOUT_S = 300.0
+DEFAULT_SETTLE_S = 10.0
+PRECISIONS = ("float32", "float16", "int8")
+DEFAULT_MAX_CHANGED_PERCENT = 5.0
 DEFAULT_OUTPUT = "tfpath-results"
 DEFAULT_DEMO_OUTPUT = "tfpath-demo"
 DEFAULT_ENCODER = "resnet18"

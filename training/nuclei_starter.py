@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 
 import tfpath
-from tfpath.bundle.bundle import seal
-from tfpath.bundle.manifest import KERAS_FILE, MODEL_FILE, PREDICTIONS_FILE
+from tfpath.bundle.checks import finish
+from tfpath.bundle.manifest import KERAS_FILE, MODEL_FILE, PREDICTIONS_FILE, SAVED_MODEL_FOLDER
 from tfpath.cohort.tables import read_table, write_table
 from tfpath.report.content import Grid
 from tfpath.stats.segmentation import mean_scores, score_instances
@@ -116,13 +116,14 @@ def ship(data: Path, work: Path) -> None:
     STARTER_FOLDER.mkdir()
     for name in (MODEL_FILE, KERAS_FILE, PREDICTIONS_FILE):
         shutil.copy(model.path / name, STARTER_FOLDER)
+    shutil.copytree(model.path / SAVED_MODEL_FOLDER, STARTER_FOLDER / SAVED_MODEL_FOLDER)
     runs = {
         "The first run, on 18 MoNuSeg images": json.loads((work / "scores.json").read_text()),
         "These weights: that run, fine-tuned on all 30": consep_scores(model, data),
     }
     tables = [show(score_table(caption, rows)) for caption, rows in runs.items()]
     write_nuclei_card(STARTER_FOLDER / "README.md", model.manifest, tables)
-    seal(STARTER_FOLDER, model.manifest)
+    finish(STARTER_FOLDER, model.manifest)
 
 
 if __name__ == "__main__":

@@ -229,3 +229,24 @@ def test_unscanned_areas_are_white_in_the_overview(image, tmp_path):
         overview = read_overview(slide).pixels
     assert (overview[:384] == 255).all()
     assert difference(overview[384:-64, 640:-64], image) < 3
+
+
+def test_a_tile_with_impossible_sampling_is_damage_and_no_error(image, tmp_path):
+    formats.write_svs(path := tmp_path / "a.svs", image, 0.5)
+    content = bytearray(path.read_bytes())
+    content[content.index(b"\xff\xc0\x00\x11") + 11] = 0x31
+    path.write_bytes(content)
+    with open_slide(path) as slide:
+        assert slide.plane(1).read(0, 0, 256, 128).damaged.mean() == 0.5
+
+
+def test_tags_of_an_absurd_size_or_the_wrong_type_are_refused(image, tmp_path):
+    numbers = [(65000, "H", 3, (1, 2, 3), True)]  # It is then renamed to JPEGTables.
+    tifffile.imwrite(path := tmp_path / "a.tif", image, **formats.TILED, extratags=numbers)
+    path.write_bytes(path.read_bytes().replace(b"\xe8\xfd\x03\x00", b"\x5b\x01\x03\x00", 1))
+    with open_slide(path) as slide, pytest.raises(SlideError, match="cannot be decoded"):
+        read_overview(slide)
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages[0].tags["TileWidth"].overwrite(1 << 22, dtype="I")
+    with pytest.raises(SlideError, match="limit of 8,192"):
+        open_slide(path)

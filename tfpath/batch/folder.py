@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import filelock
@@ -11,11 +11,21 @@ from tfpath.batch.patients import patient_rows
 from tfpath.batch.record import FORMAT_VERSION, Record, columns_of
 from tfpath.cohort.tables import Cell, write_table
 from tfpath.errors import UsageError, validated
-from tfpath.files import cache_key, locked, remove, remove_temporaries, write_text, writing_to
+from tfpath.files import (
+    cache_key,
+    fingerprint,
+    locked,
+    remove,
+    remove_temporaries,
+    write_text,
+    writing_to,
+)
 from tfpath.progress import listing
 from tfpath.report.content import Section
 from tfpath.report.pages import write_page, write_sections
 from tfpath.settings import OUTPUT_MARKER, RECORD_NAME
+from tfpath.slides.discovery import slide_name
+from tfpath.slides.members import member_files
 from tfpath.tasks.embed import feature_path
 from tfpath.tasks.spatial import task as spatial
 from tfpath.tasks.tissue import THUMBNAIL_FILE
@@ -23,7 +33,7 @@ from tfpath.tasks.tissue import THUMBNAIL_FILE
 TABLE_FILE = "results.csv"
 PATIENTS_FILE = "patients.csv"
 SPATIAL_FILE = spatial.TABLE_FILE
-COHORT_PAGE = "index.html"
+COHORT_PAGE, REPORT_FILE = "index.html", "report.html"
 OWN_ENDS = (".h5", ".csv", ".html", ".json")
 # File systems allow 255, and a feature file's name is longer than its slide's.
 MAX_NAME_BYTES = 250
@@ -38,8 +48,8 @@ NO_GRADE_MODEL = Section(
 
 
 class ResultsFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, is_watched: bool = False) -> None:
+        self.path, self._is_watched, self._is_locked = path, is_watched, False
         # An empty file here for each entry of the folder that tfpath may overwrite.
         self._claims = path / OUTPUT_MARKER / "claimed"
 
@@ -58,7 +68,23 @@ class ResultsFolder:
             try:
                 yield
             finally:
-                self._write_summary()
+                self.write_summary()
+
+    def check_name(self, slide: Path) -> None:
+        """Refuse a slide whose name is that of another, which still exists and has results here."""
+        earlier = self.read(slide_name(slide))
+        if not (earlier and earlier.fingerprint and slide.is_file()):
+            return
+        other = Path(earlier.source)
+        if (
+            other.is_file()
+            and not other.samefile(slide)
+            and fingerprint(*member_files(other)) != fingerprint(*member_files(slide))
+        ):
+            raise UsageError(
+                f"{self.path}: holds the results of {other}, which has the same slide name as "
+                f"{slide}. Rename one, or choose another folder with -o."
+            )
 
     def check_free(self, entries: Sequence[Path]) -> None:
         foreign = [e.name for e in entries if e.exists() and not (self._claims / e.name).exists()]
@@ -74,9 +100,13 @@ class ResultsFolder:
         self.check_free(entries)
         with writing_to(self.path):
             self._claims.mkdir(parents=True, exist_ok=True)
-        with locked(self.path / OUTPUT_MARKER / "lock", self.path):
-            with writing_to(self.path):
+        with ExitStack() as stack:
+            if not self._is_locked:  # A watcher holds the lock between its runs.
+                stack.enter_context(locked(self.path / OUTPUT_MARKER / "lock", self.path))
+                stack.callback(setattr, self, "_is_locked", False)
+                self._is_locked = True
                 remove_temporaries(self.path)
+            with writing_to(self.path):
                 for entry in entries:
                     (self._claims / entry.name).touch()
             yield
@@ -104,13 +134,18 @@ class ResultsFolder:
     def save(self, record: Record) -> None:
         write_text(self.slide_folder(record.slide) / RECORD_NAME, record.model_dump_json(indent=1))
 
+    def shows(self, record: Record) -> bool:
+        """Say whether a slide's page and record are already these."""
+        has_page = (self.slide_folder(record.slide) / REPORT_FILE).exists()
+        return has_page and self.read(record.slide) == record
+
     def write_report(self, record: Record) -> None:
         sections = [task.section for task in record.tasks.values() if task.section]
         if record.status == "ok" and "grade" not in record.tasks:
             sections.append(NO_GRADE_MODEL)
         patient = f"Patient {record.patient} · " if record.patient else ""
         write_sections(
-            self.slide_folder(record.slide) / "report.html",
+            self.slide_folder(record.slide) / REPORT_FILE,
             title=record.slide,
             subtitle=f"{patient}{Path(record.source).name} · {STATUS_TITLES[record.status]}",
             message=record.message,
@@ -119,7 +154,7 @@ class ResultsFolder:
             cohort_link=f"../{COHORT_PAGE}",
         )
 
-    def _write_summary(self) -> None:
+    def write_summary(self) -> list[Record]:
         paths = [self.path / claim.name / RECORD_NAME for claim in sorted(self._claims.iterdir())]
         records = [_read_record(path) for path in paths if path.is_file()]
         rows = [record.row() for record in records]
@@ -149,8 +184,13 @@ class ResultsFolder:
             # On the page, a message stands under its slide's name.
             columns=[column for column in columns if column != "message"],
             slides=slides,
+            rescans=[
+                record.slide for record, row in zip(records, rows, strict=True) if row.get("rescan")
+            ],
+            is_watched=self._is_watched,
             synthetic=any(record.synthetic for record in records),
         )
+        return records
 
 
 def section_rows(records: Sequence[Record]) -> list[dict[str, Cell]]:

@@ -67,6 +67,7 @@ class Record(BaseModel):
 COLUMN_ORDER = (
     *("slide", "status", "message", "tissue_mm2", "patient", "sections", "tiles"),
     *("density_percent", "density_class", "model_density_class", "tumor_mm2", "nuclei"),
+    *("blurred_percent", "rescan"),
 )
 
 

@@ -3,14 +3,14 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfpath.batch.folder import PATIENTS_FILE, SPATIAL_FILE, ResultsFolder
 from tfpath.batch.record import Record
 from tfpath.batch.slide_run import Order, SlideRun
+from tfpath.bundle.runtime import Engine
 from tfpath.errors import UsageError
-from tfpath.files import fingerprint
 from tfpath.progress import progress_bar, say
 from tfpath.slides.members import member_files
 from tfpath.slides.slide import Reading
@@ -35,6 +35,7 @@ class Run:
     compute: Compute
     patients: Mapping[str, str] = field(default_factory=dict)
     synthetic: bool = False
+    engine: Engine = field(default_factory=Engine)
 
     def __post_init__(self) -> None:
         if any(reading.icc for reading in self.readings.values()):
@@ -52,7 +53,9 @@ class Run:
         ]
         compute, records = self.compute, {}
         processes, threads = self._shares(inputs)
-        run = SlideRun(self.tasks, self.folder, threads, self.synthetic)
+        run = SlideRun(
+            self.tasks, self.folder, replace(self.engine, threads=threads), self.synthetic
+        )
         with ExitStack() as stack:
             if compute.scheduler:
                 client = stack.enter_context(connected(compute.scheduler))
@@ -74,6 +77,8 @@ class Run:
         """Return the number of processes, and of threads in each."""
         if self.compute.scheduler:
             return 1, self.compute.workers or 1
+        if self.engine.delegate or self.engine.may_use_tensorflow:  # One process owns the devices.
+            return 1, self.compute.cores
         sizes = [
             sum(file.stat().st_size for file in member_files(path) if file.exists())
             for path in map(input_path, inputs[:: max(len(inputs) // 9, 1)])
@@ -85,18 +90,8 @@ class Run:
     def _entries(self, folder: ResultsFolder, inputs: Sequence[Input]) -> list[Path]:
         """List what the run will write, having checked that it is no other slide's."""
         for source in inputs:
-            earlier = folder.read(input_name(source))
-            if earlier and earlier.fingerprint and isinstance(source, Path) and source.is_file():
-                other = Path(earlier.source)
-                if (
-                    other.is_file()
-                    and not other.samefile(source)
-                    and fingerprint(*member_files(other)) != fingerprint(*member_files(source))
-                ):
-                    raise UsageError(
-                        f"{folder.path}: holds the results of {other}, which has the same slide "
-                        f"name as {source}. Rename one, or choose another folder with -o."
-                    )
+            if isinstance(source, Path):
+                folder.check_name(source)
         entries = [folder.slide_folder(input_name(source)) for source in inputs]
         embeds = any(isinstance(task, EmbedTask) for task in self.tasks)
         entries += [feature_path(entry) for entry in entries if embeds]

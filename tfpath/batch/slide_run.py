@@ -10,9 +10,11 @@ import cv2
 
 from tfpath.batch.folder import ResultsFolder
 from tfpath.batch.record import UNFINISHED, Record, Status, TaskRecord
+from tfpath.bundle import runtime
 from tfpath.cohort.centroids import CentroidFile
 from tfpath.errors import OutputError, SlideError
-from tfpath.files import fingerprint, printable, stamp
+from tfpath.files import cache_key, fingerprint, printable, stamp
+from tfpath.parallel import worker_count
 from tfpath.slides.members import member_files
 from tfpath.slides.slide import Reading, check_regular
 from tfpath.tasks.job import Input, Job, Task, input_name, input_path
@@ -32,15 +34,18 @@ class SlideRun:
 
     tasks: Sequence[Task]
     folder: ResultsFolder | None
-    threads: int
+    engine: runtime.Engine
     synthetic: bool
 
     def __call__(self, order: Order) -> Record:
-        cv2.setNumThreads(self.threads)
+        cv2.setNumThreads(threads := worker_count(self.engine.threads))
         name = input_name(order.source)
-        with self.folder.working_on(name) if self.folder else nullcontext() as folder:
+        with (
+            runtime.using(self.engine),
+            self.folder.working_on(name) if self.folder else nullcontext() as folder,
+        ):
             record = self._record(order)
-            with Job(order.source, folder, order.reading, record.patient, self.threads) as job:
+            with Job(order.source, folder, order.reading, record.patient, threads) as job:
                 try:
                     record.status, record.error = self._run_tasks(job, record), ""
                 except OutputError:  # It would fail every later slide too.
@@ -64,9 +69,9 @@ class SlideRun:
         return record
 
     def _finish(self, record: Record) -> Record:
-        if self.folder:
+        if self.folder and not self.folder.shows(record):
             self.folder.write_report(record)
-        self._save(record)
+            self.folder.save(record)
         return record
 
     def _run_tasks(self, job: Job, record: Record) -> Status:
@@ -105,7 +110,7 @@ class SlideRun:
     def _ensure(self, task: Task, job: Job, record: Record) -> None:
         """Run a task, unless its stored result is from this very slide, settings and model."""
         own, stored = job.with_icc() if task.icc else job, record.tasks.get(task.name, TaskRecord())
-        key, reading = own.key(task), job.reading_key
+        key, reading = cache_key(own.key(task), self.engine.delegate), job.reading_key
         intact = job.folder and all((job.folder / file).exists() for file in stored.files)
         if stored.key == key and intact and {*task.extra_files} <= {*stored.files}:
             stored.reading = reading

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from tfpath.bundle.manifest import (
+    ENCODER_FILE,
     FORMAT_VERSION,
     MANIFEST_FILE,
     MODEL_FILE,
     PREDICTIONS_FILE,
     Manifest,
 )
-from tfpath.bundle.runtime import LiteModel
+from tfpath.bundle.runtime import Network
 from tfpath.errors import BundleError, validated
 from tfpath.files import PathLike, cache_key, sha256_of_file, walk_files, write_text
 
@@ -31,9 +32,14 @@ class Bundle:
         """Differs between any two bundles that could give different answers."""
         return cache_key(self.manifest.model_dump())
 
-    def model(self, file_name: str = MODEL_FILE) -> LiteModel:
+    @property
+    def network_files(self) -> list[str]:
+        encoders = [ENCODER_FILE] if (self.path / ENCODER_FILE).exists() else []
+        return [f"{family}.onnx" for family in self.manifest.inputs] or [*encoders, MODEL_FILE]
+
+    def model(self, file_name: str = MODEL_FILE, signature: str | None = None) -> Network:
         """Return one of the bundle's networks, to call with NumPy arrays."""
-        return LiteModel(self.path / file_name)
+        return Network(self, file_name, signature)
 
     def checked(self, name: str) -> Path:
         """Return one of the bundle's files, if it is as it was written."""
@@ -69,8 +75,7 @@ def load(path: PathLike | Bundle) -> Bundle:
     if isinstance(path, Bundle):
         return path
     bundle = Bundle(Path(path), read_manifest(Path(path) / MANIFEST_FILE))
-    needed = [f"{family}.onnx" for family in bundle.manifest.inputs] or [MODEL_FILE]
-    for name in sorted({*needed, *bundle.manifest.sha256}):
+    for name in sorted({*bundle.network_files, *bundle.manifest.sha256}):
         is_kept = name == PREDICTIONS_FILE and (bundle.path / name).exists()
         if is_kept or name.endswith((".tflite", ".onnx")):
             bundle.checked(name)

@@ -1,5 +1,6 @@
 """`bundle.json`."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
@@ -14,7 +15,12 @@ MODEL_FILE = "model.tflite"
 ENCODER_FILE = "encoder.tflite"
 KERAS_FILE = "model.keras"
 SAVED_MODEL_FOLDER = "saved_model"
+SAVED_MODEL_FILE = f"{SAVED_MODEL_FOLDER}/saved_model.pb"
 PREDICTIONS_FILE = "predictions.csv"
+CHECKS_FILE = "check.npz"
+CARD_FILE = "README.md"
+# A SavedModel's signatures, beside the default one. A grade model's encoder is the last.
+FROM_PIXELS, FROM_ENCODED, ENCODE = "from_pixels", "from_encoded", "encode"
 
 
 class Parameters(BaseModel):
@@ -23,10 +29,14 @@ class Parameters(BaseModel):
 
 
 class EncoderId(BaseModel):
-    """`hash` is made from the published weights, so it is the same wherever they are converted."""
+    """`hash` is made from the published weights, so it is the same wherever they are converted.
+
+    In another precision an encoder has another hash, and `source_hash` is the original's.
+    """
 
     name: str
     hash: str
+    source_hash: str | None = None
 
 
 class Manifest(BaseModel):
@@ -54,6 +64,9 @@ class Manifest(BaseModel):
     icc: bool | None = None
     encoder: EncoderId | None = None
     stated_origins: dict[str, str] = {}
+    precision: Literal["float32", "float16", "int8"] = "float32"
+    export: dict[str, Any] = {}
+    signatures: list[str] = []
     cpu_batch_size: int = Field(default=1, gt=0)
     calibration: dict[str, FiniteFloat] | None = None
     metrics: dict[str, dict[str, Any]] = {}
@@ -77,6 +90,8 @@ class Manifest(BaseModel):
 
     def mismatch(self, width: int, origin: Origin | None, stated: dict[str, str]) -> str | None:
         """Say how some features are not the kind that a grade model was trained on, if so."""
+        if origin and self.encoder and origin.encoder_hash == self.encoder.source_hash:
+            origin = replace(origin, encoder_hash=self.encoder.hash)
         origins: list[tuple[object, object]] = [(origin, self.origin)]
         origins += [(made, self.stated_origins.get(tool)) for tool, made in stated.items()]
         for theirs, ours in origins:

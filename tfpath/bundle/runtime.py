@@ -1,50 +1,127 @@
-"""Running a `.tflite` network with LiteRT."""
+"""A bundle's network, loaded on first use by whichever runtime this process was given."""
 
+import ctypes
 import functools
-import queue
 import threading
-from contextlib import nullcontext
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from ai_edge_litert.interpreter import Interpreter, SignatureRunner
 from numpy.typing import NDArray
 
-from tfpath.parallel import worker_count
+from tfpath.bundle.lite import LiteModel, Outputs, load_delegate
+from tfpath.bundle.manifest import SAVED_MODEL_FILE
+from tfpath.errors import UsageError
+from tfpath.extras import require
 
-SIGNATURE = "serving_default"
-LARGE_MODEL_BYTES = 200 << 20
+if TYPE_CHECKING:
+    from tfpath.bundle.bundle import Bundle
+
+RUNTIMES = ("auto", "litert", "tensorflow")
 
 
-class LiteModel:
-    """A network that any number of threads may call at once.
+@dataclass(frozen=True)
+class Engine:
+    """`runtime` is LiteRT, or TensorFlow for networks of tiles; `auto` takes that with a GPU."""
 
-    Each caller gets a single-threaded interpreter of its own. One interpreter per core is faster
-    than one interpreter with a thread per core, as no core waits for another between layers. But
-    each keeps a copy of the weights, so callers of a large network take turns with one.
+    runtime: str = "litert"
+    delegate: str | None = None
+    threads: int | None = None
+
+    @classmethod
+    def of(cls, runtime: str | None, delegate: str | None) -> Engine:
+        """Refuse at once what could not be loaded."""
+        if (runtime := runtime or "auto") not in RUNTIMES:
+            raise UsageError(f"--runtime is '{runtime}', but must be one of {', '.join(RUNTIMES)}.")
+        if runtime == "tensorflow":
+            require("gpu", "--runtime tensorflow", "tensorflow")
+        if delegate and runtime == "tensorflow":
+            raise UsageError("--delegate is for LiteRT. Leave out --runtime tensorflow.")
+        if delegate:
+            load_delegate(delegate)
+        return cls("litert" if delegate else runtime, delegate)
+
+    @property
+    def may_use_tensorflow(self) -> bool:
+        return self.runtime == "tensorflow" or (self.runtime == "auto" and _driver_has_gpu())
+
+    @property
+    def uses_tensorflow(self) -> bool:
+        if not self.may_use_tensorflow:
+            return False
+        import tensorflow as tf
+
+        # Without CUDA's libraries it finds none, and LiteRT is the faster on a CPU.
+        return self.runtime == "tensorflow" or bool(tf.config.list_physical_devices("GPU"))
+
+
+engine = Engine()
+
+
+@contextmanager
+def using(chosen: Engine) -> Iterator[None]:
+    """Have networks that are first called in this block loaded by `chosen`."""
+    global engine
+    earlier, engine = engine, chosen
+    try:
+        yield
+    finally:
+        engine = earlier
+
+
+@functools.cache
+def _driver_has_gpu() -> bool:
+    """Ask the driver first, as importing TensorFlow takes seconds."""
+    if find_spec("tensorflow") is None:
+        return False
+    count = ctypes.c_int()
+    with suppress(OSError):
+        driver = ctypes.CDLL("libcuda.so.1")
+        driver.cuInit(0)
+        driver.cuDeviceGetCount(ctypes.byref(count))
+    return count.value > 0
+
+
+class Network:
+    """Takes one array, by position or by name, and returns its outputs by name.
+
+    With a `signature` in the bundle's SavedModel, TensorFlow may run it in large batches.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
-        self._idle: queue.SimpleQueue[SignatureRunner] = queue.SimpleQueue()
-        is_large = path.stat().st_size > LARGE_MODEL_BYTES
-        self._turn = threading.Lock() if is_large else nullcontext()
-        self._threads = worker_count(None) if is_large else 1
+    def __init__(self, bundle: Bundle, file_name: str, signature: str | None = None) -> None:
+        self._bundle, self._file_name, self._signature = bundle, file_name, signature
+        self._lock = threading.Lock()
+        self._loaded: Callable[[NDArray], Outputs] | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return type(self), (self.path,)
+    def __reduce__(self) -> tuple:
+        return type(self), (self._bundle, self._file_name, self._signature)
 
     @functools.cached_property
-    def _content(self) -> bytes:
-        return self.path.read_bytes()
+    def is_batched(self) -> bool:
+        """Say whether TensorFlow runs it here, and so whether it takes a batch of any size."""
+        is_stored = self._signature in self._bundle.manifest.signatures
+        has_files = is_stored and (self._bundle.path / SAVED_MODEL_FILE).exists()
+        return has_files and engine.uses_tensorflow
 
-    def __call__(self, **inputs: NDArray) -> dict[str, NDArray]:
-        """Run the network. Inputs and outputs go by the names in its signature."""
-        with self._turn:
-            try:
-                runner = self._idle.get_nowait()
-            except queue.Empty:
-                interpreter = Interpreter(model_content=self._content, num_threads=self._threads)
-                runner = interpreter.get_signature_runner(SIGNATURE)
-            outputs = runner(**inputs)
-            self._idle.put(runner)
-        return outputs
+    def __call__(self, *values: NDArray, **named: NDArray) -> Outputs:
+        with self._lock:
+            self._loaded = self._loaded or self._load()
+        return self._loaded(*values, *named.values())
+
+    def _load(self) -> Callable[[NDArray], Outputs]:
+        path = self._bundle.path / self._file_name
+        if path.suffix == ".onnx":
+            import onnxruntime
+
+            session = onnxruntime.InferenceSession(path.read_bytes())
+            names = ["probabilities"]
+            return lambda rows: dict(
+                zip(names, session.run(names, {"features": rows}), strict=True)
+            )
+        if self.is_batched:
+            from tfpath.bundle.saved_model import Replicas
+
+            return Replicas(self._bundle, str(self._signature))
+        return LiteModel(path, engine.threads, engine.delegate)

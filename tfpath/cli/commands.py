@@ -10,15 +10,17 @@ from typer import Argument, Option
 
 import tfpath
 from tfpath import settings
-from tfpath.cli import studies, train
+from tfpath.cli import deployment, studies, train
 from tfpath.cli.options import (
     Classes,
     Malignant,
+    Models,
     NucleiModels,
     Output,
     OwnEncoder,
     Positive,
     Slides,
+    Tasks,
     TileMpp,
     TileSize,
     TissueFinder,
@@ -37,6 +39,7 @@ app = typer.Typer(
     epilog="Start with: tfpath demo",
 )
 app.add_typer(studies.app)
+app.add_typer(deployment.app)
 app.add_typer(train.app, name="train")
 
 
@@ -65,18 +68,13 @@ def root(
 def analyze(
     slides: Slides,
     output: Output = RESULTS,
-    model: Annotated[
-        list[str] | None, Option(metavar="BUNDLE", help="A trained model; may be repeated.")
-    ] = None,
-    tasks: Annotated[
-        list[str] | None,
-        Option(help="Only some of tissue, density, tumor, nuclei, spatial and grade."),
-    ] = None,
+    model: Models = None,
+    tasks: Tasks = None,
     malignant: Malignant = None,
     encoder: OwnEncoder = None,
     **options: Any,
 ) -> None:
-    """Map the tissue, measure density, find nuclei, run each model, and write the report."""
+    """Map the tissue, check focus, measure density, find nuclei, run each model, and report."""
     results = tfpath.analyze(
         slides,
         models=model or (),

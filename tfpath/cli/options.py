@@ -52,6 +52,13 @@ NucleiModels = Annotated[
     list[str] | None,
     Option(metavar="BUNDLE", help="A nuclei model, in place of the starter; and a tumour model."),
 ]
+Models = Annotated[
+    list[str] | None, Option(metavar="BUNDLE", help="A trained model; may be repeated.")
+]
+Tasks = Annotated[
+    list[str] | None,
+    Option(help="Only some of tissue, focus, density, tumor, nuclei, spatial, grade."),
+]
 Malignant = Annotated[
     str | None,
     Option(metavar="CLASS", help="The nuclei that spatial features use, or 'all'."),
@@ -62,6 +69,12 @@ Positive = Annotated[
 Sheet = Annotated[
     list[str] | None,
     Option(metavar="NAME", help="The sheet to read in a workbook; may be repeated."),
+]
+Runtime = Annotated[
+    str, Option(metavar="NAME", help="litert, tensorflow, or auto for TensorFlow with a GPU.")
+]
+Delegate = Annotated[
+    str | None, Option(metavar="LIBRARY", help="A LiteRT delegate; add options as in ,KEY=VALUE.")
 ]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the matches, the split and a rough time, and stop.")
@@ -91,6 +104,8 @@ def running(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Spread the slides over a Dask cluster.")
     ] = None,
+    runtime: Runtime = "auto",
+    delegate: Delegate = None,
 ) -> None:
     """Those of every command that runs a model on slides."""
 

@@ -75,6 +75,17 @@ def print_comparison(rows: list[dict[str, Any]]) -> None:
     print(pd.DataFrame(rows).round(3).to_string(index=False))
 
 
+def print_checks(rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        print(
+            f"{row['network']} on {row['runtime']}: {'agrees' if row['agrees'] else 'DISAGREES'}\n"
+            f"  agreement: {row['changed']:,} of {row['answers']:,} answers changed; the largest "
+            f"difference is {row['largest_difference']:.2g}\n"
+            f"  speed: {row['ms_per_input']:.3g} ms for each input\n"
+            f"  memory: {row['memory_mb']:,} MB for the whole process"
+        )
+
+
 def print_plan(plan: Plan) -> None:
     print_comparison(plan.sets)
     minutes = max(round(plan.seconds / 60), 1)

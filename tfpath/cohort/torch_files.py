@@ -1,19 +1,15 @@
 """Reading PyTorch's files as arrays, without running anything in them."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from tfpath.errors import TfpathError
+from tfpath.extras import require
 
 
 def read_torch(path: Path, error: type[TfpathError]) -> Any:
     """Return a tensor as a float32 array, or a dict's tensors as a dict of them."""
-    if find_spec("torch") is None:
-        raise error(
-            f"{path}: is a PyTorch file, which needs the torch extra. In a clone of tfpath, run: "
-            "pip install '.[torch]'"
-        )
+    require("torch", f"{path}: as a PyTorch file, it", "torch", error=error)
     import torch
 
     def array(tensor: Any) -> Any:

@@ -6,9 +6,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfpath.bundle.bundle import seal
+from tfpath.bundle.checks import finish
 from tfpath.bundle.manifest import MODEL_FILE, EncoderId, Manifest
 from tfpath.convert.export import count_parameters, export_network, library_versions
+from tfpath.convert.signatures import picture_signatures
 from tfpath.convert.winograd import WinogradConv, with_winograd
 from tfpath.errors import UsageError
 from tfpath.files import PathLike, atomic_folder, cache_key, sha256_of_file
@@ -69,12 +70,13 @@ def write_encoder(
     if len(features.shape) != 2:
         raise UsageError(f"{name}: must give one vector a tile, but gives {features.shape[1:]}.")
     with atomic_folder(path) as folder:
-        export_network(
+        signatures = export_network(
             model,
             lambda tiles: encode(model, tiles),
             tf.TensorSpec((None, *shape), tf.uint8, name="tiles"),
             [sample],
             folder,
+            signatures=picture_signatures(lambda tiles: encode(model, tiles), "tiles", tile_size),
             lite_serve=None if twin is model else lambda tiles: encode(twin, tiles),
         )
         manifest = Manifest(
@@ -83,6 +85,7 @@ def write_encoder(
             parameters=count_parameters(model),
             feature_dim=features.shape[1],
             tile_size=tile_size,
+            signatures=signatures,
             # Winograd's larger weights are worth reading once for several tiles. Without them,
             # one tile at a time stays in the core's cache and is faster.
             cpu_batch_size=4 if any(isinstance(of, WinogradConv) for of in twin.layers) else 1,
@@ -91,4 +94,4 @@ def write_encoder(
             may_be_shared=may_be_shared,
             libraries=library_versions(),
         )
-        seal(folder, manifest)
+        finish(folder, manifest)

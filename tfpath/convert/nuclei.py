@@ -1,12 +1,13 @@
 """Exporting Mask R-CNN for one window at a time."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from tfpath.bundle.manifest import FROM_PIXELS
 from tfpath.convert.export import Outputs, export_network
+from tfpath.convert.signatures import Serve, picture_signatures
 from tfpath.models import MaskRCNN
 from tfpath.slides.source import Rgb
 
@@ -15,14 +16,24 @@ BOX_TOLERANCE_PX, MASK_TOLERANCE = 0.05, 0.01
 UNMATCHED_SHARE, UNMATCHED_COUNT = 0.02, 2
 
 
-def export_nuclei(model: MaskRCNN, windows: list[Rgb], folder: Path) -> None:
-    def serve(images: Any) -> Outputs:
-        return {name: x for name, x in model(images).items() if name != "image_indices"}
+def export_nuclei(model: MaskRCNN, windows: list[Rgb], folder: Path) -> list[str]:
+    def of_one(network: Serve) -> Serve:
+        return lambda images: {
+            key: x for key, x in network(images).items() if key != "image_indices"
+        }
 
     side_px = model.preset.window_px
-    spec = tf.TensorSpec((1, side_px, side_px, 3), tf.uint8, name="images")
-    samples = [window[None] for window in windows]
-    export_network(model, serve, spec, samples, folder, agree=same_nuclei)
+    signatures = picture_signatures(lambda images: model(images), "images", side_px)
+    return export_network(
+        model,
+        of_one(signatures[FROM_PIXELS][0]),  # One graph for both keeps the starter small.
+        tf.TensorSpec((1, side_px, side_px, 3), tf.uint8, name="images"),
+        [window[None] for window in windows],
+        folder,
+        signatures=signatures,
+        lite_serve=of_one(model),
+        agree=same_nuclei,
+    )
 
 
 def same_nuclei(first: Outputs, second: Outputs) -> bool:

@@ -1,11 +1,11 @@
 """A phone's HEIC photograph, which is decoded whole and comes out upright."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from tfpath.errors import SlideError
+from tfpath.extras import require
 from tfpath.slides.image_source import ImageSource
 from tfpath.slides.source import Patch, check_size, not_brightfield, to_rgb8
 
@@ -16,11 +16,7 @@ class HeicSource(ImageSource):
     vendor, reader = "heic", "pillow-heif"
 
     def _describe(self, path: Path) -> tuple[int, int]:
-        if find_spec("pillow_heif") is None:
-            raise SlideError(
-                f"{path}: is a HEIC photograph, which needs the heic extra. In a clone of tfpath, "
-                "run: pip install '.[heic]'"
-            )
+        require("heic", f"{path}: as a HEIC photograph, it", "pillow_heif", error=SlideError)
         import pillow_heif
 
         image = pillow_heif.open_heif(path)

@@ -2,28 +2,32 @@
 
 import re
 
+import numpy as np
 import simplejpeg
 
 from tfpath.slides.source import Rgb
 
+BLOCK_PX = 16
 # Says that the samples are RGB. A JFIF marker, which means YCbCr, takes precedence over it.
 ADOBE_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 # Some cameras pad a segment by a few bytes, or misstate a header's version.
 HARMLESS = re.compile(r"data: \d extraneous bytes|Invalid SOS parameters|JFIF revision|ICC marker")
 
 
-def decode_jpeg(data: bytes, reduction: int, largest_px: tuple[int, int]) -> Rgb:
-    """Raise `ValueError` if it is damaged, or wider or higher than `largest_px`."""
-    height_px, width_px, *_ = simplejpeg.decode_jpeg_header(data, strict=False)
-    if width_px > largest_px[0] or height_px > largest_px[1]:
-        raise ValueError(f"it claims {width_px} × {height_px} px")
-    scale = {"min_width": -(-width_px // reduction), "min_height": -(-height_px // reduction)}
+def decode_jpeg(data: bytes, reduction: int, size_px: tuple[int, int]) -> Rgb:
+    """Raise `ValueError` if it is damaged, or not of the width and at most the height stated."""
+    width_px, height_px = (-(-side // reduction) for side in size_px)
+    # Some encoders round a strip up to whole blocks. A stream that claims more does not fit.
+    buffer = np.empty((width_px + BLOCK_PX) * (height_px + BLOCK_PX) * 3, np.uint8)
     try:
-        return simplejpeg.decode_jpeg(data, **scale)
+        pixels = simplejpeg.decode_jpeg(data, min_width=width_px, buffer=buffer)
     except ValueError as error:
         if not HARMLESS.search(str(error)):
             raise
-        return simplejpeg.decode_jpeg(data, strict=False, **scale)
+        pixels = simplejpeg.decode_jpeg(data, min_width=width_px, buffer=buffer, strict=False)
+    if not 0 <= pixels.shape[1] - width_px < BLOCK_PX:
+        raise ValueError(f"it is not {size_px[0]} px wide")
+    return pixels[:height_px, :width_px]
 
 
 def whole_stream(tile: bytes, tables: bytes | None, *, is_rgb: bool) -> bytes:

@@ -27,9 +27,10 @@ from tfpath.slides.tiff_metadata import is_aperio, tiff_resolution
 
 SIDE_SERIES = re.compile(r"label|macro|thumbnail|overview", re.IGNORECASE)
 DEPTH_SAMPLE_CHUNKS = 16
+MAX_TILE_PX = 8192
 CONVERTING_CODECS = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG2000, COMPRESSION.JPEGXL)
-# Every codec's error is a RuntimeError.
-UNDECODABLE = (RuntimeError, ValueError, IndexError)
+# Every codec's error is a RuntimeError, and a tag of the wrong type gives the others.
+UNDECODABLE = (RuntimeError, ValueError, IndexError, TypeError)
 
 
 class TiffSource(Source):
@@ -93,7 +94,7 @@ class TiffSource(Source):
                 # Aperio stores RGB samples with no marker that says so.
                 is_rgb = page.photometric == PHOTOMETRIC.RGB
                 stream = whole_stream(b"".join(planes.values()), page.jpegtables, is_rgb=is_rgb)
-                return Patch(decode_jpeg(stream, reduction, (width_px + 15, height_px + 15)))
+                return Patch(decode_jpeg(stream, reduction, (width_px, height_px)))
             alpha = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNSPECIFIED
             samples = _decode_any(page, planes)[..., : 4 if alpha else 3]
             pixels = to_rgb8(samples, self._bits, premultiplied=alpha == EXTRASAMPLE.ASSOCALPHA)
@@ -177,7 +178,8 @@ def _downsample(page: tifffile.TiffPage, base: tifffile.TiffPage) -> float:
 def _check_layout(path: Path, series: tifffile.TiffPageSeries, file_bytes: int) -> None:
     for page in (level.keyframe for level in series.levels):
         check_size(path, page.imagewidth, page.imagelength, tiled=page.is_tiled)
-        check_size(path, *_chunk_px(page), tiled=False)
+        if page.is_tiled and max(_chunk_px(page)) > MAX_TILE_PX:
+            raise SlideError(f"{path}: claims tiles over the limit of {MAX_TILE_PX:,} px a side.")
         colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
         if not colour or page.samplesperpixel not in (3, 4):
             raise not_brightfield(path, "a greyscale, indexed or multi-channel image")

@@ -25,7 +25,7 @@ type Coords = NDArray[np.int64]
 
 MIN_TISSUE_SHARE = 0.5
 MAX_INK_SHARE = 0.02
-BATCH_TILES = 16
+BATCH_TILES, GPU_BATCH_TILES = 16, 128
 
 
 class Tiling(BaseModel):

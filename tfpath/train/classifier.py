@@ -18,6 +18,7 @@ from tfpath.report.plots import learning_curves
 from tfpath.slides.source import Rgb
 from tfpath.stats import calibration
 from tfpath.stats.classification import score
+from tfpath.train import devices
 from tfpath.train.checkpoints import Checkpoints, History, reseed
 from tfpath.train.report import data_tables
 from tfpath.train.schedule import Schedule
@@ -63,9 +64,10 @@ def fit_classifier(
         # Keras' 0.99 takes hundreds of steps, which a small cohort's epochs do not have.
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = min(layer.momentum, STALE_SHARE ** (1 / steps))
-    optimizer = keras.optimizers.Adam(schedule.learning_rate, epsilon=schedule.epsilon)
-    model.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
-    optimizer.build(model.trainable_weights)
+    with devices.on_devices():
+        optimizer = keras.optimizers.Adam(schedule.learning_rate, epsilon=schedule.epsilon)
+        model.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
+        model.optimizer.build(model.trainable_weights)
     saved = Checkpoints(folder, _lowest_loss)
     if done := len(saved.history):
         say(f"{title}: going on after epoch {done}.")
@@ -85,12 +87,12 @@ def fit_classifier(
             batches = drawn_batches(
                 fetch,
                 labels,
-                batch_size=schedule.batch_size,
+                batch_size=devices.shareable(schedule.batch_size),
                 passes=schedule.passes,
                 balance=schedule.balance,
                 seed=int(np.random.default_rng([schedule.seed, epoch]).integers(2**31)),
             )
-            logs = model.fit(batches, shuffle=False, verbose=0).history
+            logs = model.fit(devices.evenly(batches), shuffle=False, verbose=0).history
             if not np.isfinite(shares := validate()).all():
                 raise UsageError(
                     f"Training diverged. Set a learning_rate below {schedule.learning_rate:g}."

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from tfpath.bundle.bundle import Bundle, load, seal
+from tfpath.bundle.bundle import Bundle, load
+from tfpath.bundle.checks import finish, synthetic_inputs
 from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
 from tfpath.cohort.features import Bag
 from tfpath.cohort.splits import Trial, plan_trials
 from tfpath.cohort.tables import Cell, write_table
 from tfpath.convert.export import count_parameters, library_versions
-from tfpath.convert.grade import attach_encoder, export_grade
+from tfpath.convert.grade import export_grade
 from tfpath.files import atomic_folder, cache_key, stamp
 from tfpath.models.mil import Ensemble
 from tfpath.progress import say
@@ -76,9 +77,7 @@ def train_grade_bundle(study: Study, path: Path, workers: int) -> Bundle:
     manifest = _manifest(study, winner, model, trials[-1])
     with atomic_folder(path) as folder:
         sample = min(cohort.examples.values(), key=lambda of: abs(of.tiles - 100)).features()
-        export_grade(model, model.explain, sample, folder)
-        if encoder := winner.candidate.encoder:
-            attach_encoder(encoder, manifest, folder)
+        export_grade(model, model.explain, sample, winner.candidate.encoder, manifest, folder)
         pooled = {
             name: best.cells(study.target, logs) | {"fold": number}
             for number, (best, *_) in enumerate(folds, start=1)
@@ -121,7 +120,9 @@ def train_grade_bundle(study: Study, path: Path, workers: int) -> Bundle:
         write_grade_card(folder / "README.md", manifest)
         sections = [of.section for of in reversed(sets.values())]
         write_training_report(folder / "report.html", manifest, sections, winner.fit)
-        seal(folder, manifest)
+        mean, square = cohort.moments(fitted).mean(axis=1)
+        moments = np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))])
+        finish(folder, manifest, synthetic_inputs(Bundle(folder, manifest), moments))
     shutil.rmtree(work)
     return load(path)
 

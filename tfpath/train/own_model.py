@@ -8,10 +8,10 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from tfpath.bundle.bundle import seal
+from tfpath.bundle.checks import finish
 from tfpath.bundle.manifest import Manifest
 from tfpath.convert.export import Outputs, count_parameters, library_versions
-from tfpath.convert.grade import attach_encoder, export_grade
+from tfpath.convert.grade import export_grade
 from tfpath.convert.pictures import export_pictures
 from tfpath.errors import UsageError
 from tfpath.files import atomic_folder
@@ -63,11 +63,9 @@ def write_own_grader(
         libraries=library_versions(),
     )
     with atomic_folder(path) as folder:
-        export_grade(model, serve, bag, folder)
-        if encoder:
-            attach_encoder(encoder, manifest, folder)
+        export_grade(model, serve, bag, encoder, manifest, folder)
         write_grade_card(folder / "README.md", manifest)
-        seal(folder, manifest)
+        finish(folder, manifest)
 
 
 def write_own_density(
@@ -91,9 +89,9 @@ def write_own_density(
         libraries=library_versions(),
     )
     with atomic_folder(path) as folder:
-        export_pictures(model, serve, images, folder)
+        export_pictures(model, serve, images, manifest, folder)
         write_density_card(folder / "README.md", manifest)
-        seal(folder, manifest)
+        finish(folder, manifest)
 
 
 def _checked_classes(model: keras.Model, shares: NDArray, names: list[str] | None) -> list[str]:

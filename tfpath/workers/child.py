@@ -1,7 +1,6 @@
 """What runs inside a worker process."""
 
 import contextlib
-import faulthandler
 import functools
 import importlib
 import os
@@ -57,7 +56,8 @@ def start(parent: Connection) -> None:
 
     # Ctrl-C reaches every process of the terminal, and it is the parent that stops the others.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    faulthandler.disable()
+    # Decoders and runtimes print notices of their own. Ours go through the parent.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     threading.Thread(target=die_with_parent, daemon=True).start()
     progress.screen = Relay(parent)
 

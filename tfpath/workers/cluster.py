@@ -4,11 +4,11 @@ import contextlib
 import functools
 import multiprocessing
 from collections.abc import Callable, Generator, Iterator, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from tfpath.errors import UsageError
+from tfpath.extras import require
 from tfpath.progress import say
 from tfpath.workers.pool import Lost, map_isolated
 
@@ -17,11 +17,7 @@ CONNECT_TIMEOUT_S = 10
 
 @contextlib.contextmanager
 def connected(address: str) -> Iterator[Any]:
-    if find_spec("distributed") is None:
-        raise UsageError(
-            "--scheduler needs Dask, which is in the cluster extra. In a clone of tfpath, run: "
-            "pip install '.[cluster]'"
-        )
+    require("cluster", "--scheduler", "distributed")
     import distributed
 
     try:

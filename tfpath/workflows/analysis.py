@@ -8,6 +8,7 @@ from tfpath.bundle.manifest import ENCODER_FILE, MODEL_FILE
 from tfpath.errors import UsageError
 from tfpath.settings import STARTER
 from tfpath.tasks.density import DensityModelTask, DensityTask
+from tfpath.tasks.focus import FocusTask
 from tfpath.tasks.grade import GradeTask
 from tfpath.tasks.job import Task
 from tfpath.tasks.nuclei import NucleiTask
@@ -17,7 +18,7 @@ from tfpath.workflows.bundles import Model, as_models, find_bundle
 from tfpath.workflows.encoders import encoder_for
 from tfpath.workflows.inputs import Names, split_names
 
-TASK_NAMES = ("tissue", "density", "tumor", "nuclei", "spatial", "grade")
+TASK_NAMES = ("tissue", "focus", "density", "tumor", "nuclei", "spatial", "grade")
 
 
 def analysis_tasks(
@@ -54,7 +55,7 @@ def analysis_tasks(
                 f"The {name} task needs --model. Train one with `tfpath train {name}`."
             )
     graders = grade_tasks(by_task["grade"], encoder)
-    tasks: list[Task] = []
+    tasks: list[Task] = [FocusTask()] if "focus" in chosen else []
     if "density" in chosen:
         tasks += [DensityTask(), *map(DensityModelTask, by_task["density"])]
     tumors = (

@@ -8,6 +8,7 @@ from tfpath.bundle import Bundle
 from tfpath.cohort.labels import SlideLabel, one_spelling, tcga_patient
 from tfpath.cohort.splits import split_by_patient
 from tfpath.errors import SlideError, UsageError, validated
+from tfpath.extras import require_train
 from tfpath.files import PathLike, Paths, as_paths, cache_key, stamp
 from tfpath.progress import listing, say
 from tfpath.report.content import Section
@@ -20,7 +21,6 @@ from tfpath.train.nuclei.settings import NucleiSettings
 from tfpath.workers import read_each
 from tfpath.workflows import plans
 from tfpath.workflows.bundles import Model, find_bundle
-from tfpath.workflows.extras import require_train
 from tfpath.workflows.inputs import Names, new_bundle_path, sole_writer, stated_rows, with_config
 from tfpath.workflows.options import ReadingOptions, Setup
 from tfpath.workflows.plans import Plan

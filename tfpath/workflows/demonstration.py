@@ -7,6 +7,7 @@ from tfpath.batch.folder import ResultsFolder
 from tfpath.bundle import Bundle, load
 from tfpath.cohort.tables import write_table
 from tfpath.errors import UsageError
+from tfpath.extras import can_train
 from tfpath.files import PathLike
 from tfpath.parallel import map_in_order
 from tfpath.progress import progress_bar, say
@@ -14,7 +15,6 @@ from tfpath.settings import DEFAULT_DEMO_OUTPUT, DEFAULT_TILE_MPP
 from tfpath.slides.pyramid import write_image
 from tfpath.slides.synthetic import synthetic_section
 from tfpath.workflows.analysis import analysis_tasks
-from tfpath.workflows.extras import can_train
 from tfpath.workflows.slides import run_tasks
 from tfpath.workflows.training import train_grade
 

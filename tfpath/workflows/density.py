@@ -7,13 +7,13 @@ import xxhash
 from tfpath.bundle import Bundle, load
 from tfpath.cohort.labels import SlideLabel
 from tfpath.errors import TableError, UsageError, validated
+from tfpath.extras import require_train
 from tfpath.files import PathLike, Paths, cache_key
 from tfpath.progress import say
 from tfpath.settings import DEFAULT_DENSITY_ARCH, DENSITY_ARCHS, SECTION_PX
 from tfpath.train.density.settings import DensitySettings
 from tfpath.workflows import plans
 from tfpath.workflows.bundles import Model
-from tfpath.workflows.extras import require_train
 from tfpath.workflows.inputs import (
     Names,
     architectures,

@@ -7,17 +7,20 @@ import filelock
 
 from tfpath.bundle import Bundle, load
 from tfpath.bundle.bundle import read_manifest
-from tfpath.bundle.manifest import ENCODER_FILE, FORMAT_VERSION, MANIFEST_FILE, MODEL_FILE
+from tfpath.bundle.manifest import ENCODER_FILE, MANIFEST_FILE, MODEL_FILE
 from tfpath.cohort.features import Origin
 from tfpath.errors import BundleError, UsageError
+from tfpath.extras import require_train
 from tfpath.files import PathLike, cache_key, sha256_of_file
 from tfpath.progress import say
-from tfpath.settings import ENCODER_CONFIG_FILES, ENCODER_REPOSITORIES
+from tfpath.settings import DEFAULT_TILE_SIZE_PX, ENCODER_CONFIG_FILES, ENCODER_REPOSITORIES
 from tfpath.slides.tiles import Tiling
 from tfpath.tasks.embed import Encoder
+from tfpath.workflows.bundles import Model, find_bundle
 from tfpath.workflows.cache import cache_folder
-from tfpath.workflows.extras import require_train
 
+# Raise it when converted encoders gain something that a cached one would lack.
+CONVERSION_VERSION = 2
 HUB_ID = re.compile(r"(?:hf[-_]hub:)?(\w[\w.-]*/\w[\w.-]*)")
 NAMES_BY_REPOSITORY = {repo.casefold(): name for name, repo in ENCODER_REPOSITORIES.items()}
 
@@ -45,6 +48,13 @@ def find_encoder(encoder: PathLike | Bundle, tiling: Tiling) -> Encoder:
     )
 
 
+def find_model(model: Model) -> Bundle:
+    """Take a bundle of any task, "starter", or an encoder's name."""
+    if isinstance(model, str) and model in ENCODER_REPOSITORIES and not Path(model).is_dir():
+        return _converted(model, model, DEFAULT_TILE_SIZE_PX)
+    return find_bundle(model)
+
+
 def encoder_for(origin: Origin, given: PathLike | Bundle | None, subject: object) -> Encoder | None:
     """Return the encoder that made some features: the one given, or one converted here before."""
     tiling = Tiling.of(origin.tile_size, origin.tile_mpp, origin.tissue_finder, origin.icc)
@@ -62,7 +72,7 @@ def encoder_for(origin: Origin, given: PathLike | Bundle | None, subject: object
 
 
 def _converted(source: PathLike, name: str, tile_size: int) -> Bundle:
-    path = cache_folder() / "encoders" / f"{name}-{tile_size}px-v{FORMAT_VERSION}"
+    path = cache_folder() / "encoders" / f"{name}-{tile_size}px-v{CONVERSION_VERSION}"
     if not path.exists():
         require_train(
             f"Converting {source}, which is done once,",

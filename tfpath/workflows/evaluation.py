@@ -74,8 +74,8 @@ def evaluate(
         raise UsageError("--encoder is for grade models.")
     if bundle.manifest.task in ("nuclei", "tumor") and target:
         raise UsageError("--target is for grade, density and spatial models.")
-    if setup.compute.scheduler and bundle.manifest.task != "grade":
-        raise UsageError("Here, --scheduler is for grade models.")
+    if (setup.compute.scheduler or setup.engine.delegate) and bundle.manifest.task != "grade":
+        raise UsageError("Here, --scheduler and --delegate are for grade models.")
     if folder:
         folder.check_free(files)  # A clash should not wait for the slides.
     if bundle.manifest.task == "tumor":
@@ -105,7 +105,9 @@ def evaluate(
         rows = labelled(labels, inputs, patient, target or task.target, where)
         _check_rows(rows, bundle, labels)
         patients = {name: row.patient for name, row in rows.items()}
-        run = Run([task], folder, setup.readings(rows), setup.compute, patients)
+        run = Run(
+            [task], folder, setup.readings(rows), setup.compute, patients, engine=setup.engine
+        )
         metrics, sections, notes = _evaluate_grade(bundle, task, run, inputs, rows)
     if not TrainingIds(bundle).known:
         notes.append("The bundle does not say which patients it was trained on.")

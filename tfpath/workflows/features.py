@@ -89,9 +89,10 @@ def load_cohorts(
             folder = ResultsFolder(Path(f"{features_folder}{end}"))
             say(f"Features and tissue maps go to {folder.path}.")
             files = {name: of for name in rows if isinstance(of := inputs[name], BagFile)}
-            for record in Run(
-                [EmbedTask(network)], folder, readings, setup.compute, synthetic=synthetic
-            ).over(slides):
+            run = Run(
+                [EmbedTask(network)], folder, readings, setup.compute, {}, synthetic, setup.engine
+            )
+            for record in run.over(slides):
                 if record.status == "ok":
                     files[record.slide] = BagFile(feature_path(folder.slide_folder(record.slide)))
             found.append((name, load_cohort(files, rows, 1 / len(networks)), network))

@@ -14,6 +14,7 @@ from tfpath.cohort.splits import split_by_patient
 from tfpath.cohort.table_files import in_sheet
 from tfpath.cohort.tables import header_key
 from tfpath.errors import TableError, UsageError, validated
+from tfpath.extras import require_train
 from tfpath.files import PathLike, Paths, as_paths
 from tfpath.parallel import worker_count
 from tfpath.progress import listing, say
@@ -24,7 +25,6 @@ from tfpath.tasks.spatial.scoring import predict, score_patients
 from tfpath.tasks.spatial.task import TABLE_FILE
 from tfpath.train.spatial.settings import SpatialSettings
 from tfpath.workflows import plans
-from tfpath.workflows.extras import require_train
 from tfpath.workflows.inputs import Names, architectures, as_list, new_bundle_path, with_config
 from tfpath.workflows.options import Setup
 from tfpath.workflows.plans import Plan

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from tfpath.bundle import Bundle
+from tfpath.bundle.runtime import Engine
 from tfpath.cohort.labels import comparable
 from tfpath.cohort.resolutions import read_resolutions
 from tfpath.cohort.table_files import TableFile, in_sheet
@@ -38,9 +39,15 @@ class ReadingOptions(TypedDict, total=False):
 
 
 class RunOptions(ReadingOptions, total=False):
-    """`scheduler` is the address of a Dask scheduler, whose workers share this file system."""
+    """`scheduler` is the address of a Dask scheduler, whose workers share this file system.
+
+    `runtime` is "litert", "tensorflow", or "auto" for TensorFlow if there is a GPU. `delegate` is
+    a LiteRT delegate's library.
+    """
 
     scheduler: str | None
+    runtime: str | None
+    delegate: str | None
 
 
 class SlideOptions(RunOptions, total=False):
@@ -67,6 +74,7 @@ class Setup:
             check_mpp(self._mpp)
         timeout_s = DEFAULT_TIMEOUT_S if options.get("timeout") is None else options["timeout"]
         self.compute = Compute(options.get("workers"), timeout_s, options.get("scheduler"))
+        self.engine = Engine.of(options.get("runtime"), options.get("delegate"))
 
     @classmethod
     def taken_from(cls, keywords: dict[str, Any], known: Any = ReadingOptions) -> Setup:

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from tfpath.bundle import Bundle, load
 from tfpath.errors import UsageError
+from tfpath.extras import require_train
 from tfpath.files import PathLike
 from tfpath.settings import DEFAULT_TILE_SIZE_PX
 from tfpath.workflows.bundles import Model, as_models
-from tfpath.workflows.extras import require_train
 from tfpath.workflows.features import Extraction, declared_encoder
 from tfpath.workflows.inputs import new_bundle_path
 from tfpath.workflows.training import column_name

@@ -178,7 +178,7 @@ def _run(
 
 
 def plan_run(
-    inputs: list[Input], tasks: Sequence[Task], options: SlideOptions, synthetic: bool = False
+    inputs: Sequence[Input], tasks: Sequence[Task], options: SlideOptions, synthetic: bool = False
 ) -> Run:
     setup, names, patients = Setup(options), list(map(input_name, inputs)), {}
     if labels := setup.table(options.get("labels")):
@@ -190,7 +190,9 @@ def plan_run(
             if isinstance(task, HighGradeTask):
                 task.clinical = clinical_values(stated.table, names, task.model.clinical)
     folder = None if (output := options.get("output")) is None else ResultsFolder(Path(output))
-    return Run(tasks, folder, setup.readings(names), setup.compute, patients, synthetic)
+    return Run(
+        tasks, folder, setup.readings(names), setup.compute, patients, synthetic, setup.engine
+    )
 
 
 def _frame(rows: list[dict[str, Cell]], columns: list[str]) -> DataFrame:

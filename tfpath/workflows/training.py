@@ -11,6 +11,7 @@ from tfpath.bundle.manifest import ENCODER_FILE
 from tfpath.cohort.features import BagFile
 from tfpath.cohort.splits import plan_trials
 from tfpath.errors import TableError, UsageError, validated
+from tfpath.extras import require_train
 from tfpath.files import PathLike, Paths
 from tfpath.progress import say
 from tfpath.settings import DEFAULT_MIL_ARCH, MIL_ARCHS
@@ -20,7 +21,6 @@ from tfpath.train.settings import GradeSettings
 from tfpath.workflows import plans
 from tfpath.workflows.bundles import Model, as_models
 from tfpath.workflows.encoders import encoder_for
-from tfpath.workflows.extras import require_train
 from tfpath.workflows.features import Extraction, find_sources, load_cohorts
 from tfpath.workflows.inputs import (
     Names,

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tfpath.bundle import Bundle, load
 from tfpath.cohort.labels import SlideLabel, tcga_patient
 from tfpath.errors import SlideError, UsageError, validated
+from tfpath.extras import require_train
 from tfpath.files import PathLike, Paths
 from tfpath.progress import say
 from tfpath.settings import TUMOR_ARCHS
@@ -24,7 +25,6 @@ from tfpath.tasks.tumor.task import CLASSES
 from tfpath.train.tumor.settings import TILINGS, TumorSettings
 from tfpath.workflows import plans
 from tfpath.workflows.bundles import Model
-from tfpath.workflows.extras import require_train
 from tfpath.workflows.inputs import (
     Names,
     architectures,

@@ -10,6 +10,7 @@ from benchmarks.nuclei_robustness import count_changes
 from tests.helpers import cli, draw_nuclei, read_rows
 from tfpath.batch.folder import ResultsFolder
 from tfpath.batch.slide_run import Order, SlideRun
+from tfpath.bundle.runtime import Engine
 from tfpath.report.pictures import save_picture
 from tfpath.slides.slide import Reading
 from tfpath.slides.synthetic import synthetic_section
@@ -89,7 +90,7 @@ def test_tissue_without_nuclei_gets_empty_files(tmp_path):
 def test_masks_past_a_limit_are_refused_and_leave_no_part(drawn, tmp_path, monkeypatch, limit):
     monkeypatch.setattr(task, limit, 100)
     run = SlideRun(
-        analysis_tasks((), "nuclei", masks=True), ResultsFolder(tmp_path / "out"), 2, False
+        analysis_tasks((), "nuclei", masks=True), ResultsFolder(tmp_path / "out"), Engine(), False
     )
     row = run(Order(drawn[0], Reading(0.5), None)).row()
     assert row["status"] == "failed"

@@ -34,7 +34,9 @@ class MaskRCNN(Network):
 
     def train_step(self, data: Any) -> dict[str, Any]:
         with tf.GradientTape() as tape:
-            loss = self.optimizer.scale_loss(self._loss(data, training=True))
+            # The replicas' gradients are added up.
+            replicas = self.distribute_strategy.num_replicas_in_sync
+            loss = self.optimizer.scale_loss(self._loss(data, training=True) / replicas)
         self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
         return self.get_metrics_result()
 

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.bundle import Bundle
-from tfpath.bundle.manifest import MODEL_FILE, Manifest
-from tfpath.bundle.runtime import LiteModel
+from tfpath.bundle.manifest import ENCODE, FROM_PIXELS, MODEL_FILE, Manifest
 from tfpath.cohort.features import Bag, Origin
 from tfpath.errors import BundleError
 from tfpath.slides.source import Rgb
-from tfpath.slides.tiles import Tiling, map_tiles, plan_tiles
+from tfpath.slides.tiles import BATCH_TILES, GPU_BATCH_TILES, Tiling, map_tiles, plan_tiles
 from tfpath.tasks.job import Job
 from tfpath.tasks.tile import lost_tile_notes
 
@@ -31,14 +30,13 @@ class Encoder:
         self.path: Path = bundle.path / file_name
         self.tiling = tiling
         self.origin = Origin(identity.name, identity.hash, **dict(tiling))
-        self._model = LiteModel(self.path)
+        self.signature = FROM_PIXELS if file_name == MODEL_FILE else ENCODE
+        self._model = bundle.model(file_name, self.signature)
 
     def encode(self, tiles: Rgb) -> NDArray[np.float32]:
-        size = self.manifest.cpu_batch_size
+        size = len(tiles) if self._model.is_batched else self.manifest.cpu_batch_size
         starts = range(0, len(tiles), size)
-        return np.concatenate(
-            [self._model(tiles=tiles[at : at + size])["features"] for at in starts]
-        )
+        return np.concatenate([self._model(tiles[at : at + size])["features"] for at in starts])
 
     def embed(self, job: Job) -> tuple[Bag, list[str]]:
         """Return the slide's features, and a note of any tiles that were lost."""
@@ -47,7 +45,11 @@ class Encoder:
             features = np.empty((len(grid), self.manifest.feature_dim), np.float32)
             coords, count = np.empty_like(grid.coords), 0
             batches = map_tiles(
-                lambda batch: self.encode(batch.images), job.slide, grid, workers=job.workers
+                lambda batch: self.encode(batch.images),
+                job.slide,
+                grid,
+                workers=job.workers,
+                batch_tiles=GPU_BATCH_TILES if self._model.is_batched else BATCH_TILES,
             )
             for corners, encoded in batches:
                 rows = np.s_[count : count + len(corners)]

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.bundle import Bundle, Manifest
-from tfpath.bundle.runtime import LiteModel
+from tfpath.bundle.manifest import FROM_PIXELS
+from tfpath.bundle.runtime import Network
 from tfpath.cohort.tables import write_table
 from tfpath.report.content import Figure, Grid, Section
 from tfpath.report.pictures import HEAT_OPACITY, blend, heat_colours, heat_legend
 from tfpath.slides.source import Rgb
-from tfpath.slides.tiles import TileBatch, TileGrid, Tiling, map_tiles, plan_tiles
+from tfpath.slides.tiles import BATCH_TILES, TileBatch, TileGrid, Tiling, map_tiles, plan_tiles
 from tfpath.stats.binary import THRESHOLD
 from tfpath.tasks.job import MAX_LISTED_SECTIONS, Job, Outcome, Task
 from tfpath.tasks.seen import SEEN_NOTE, TrainingIds
@@ -20,13 +21,16 @@ from tfpath.tasks.tile import lost_tile_notes
 CLASSES = ["other", "tumor"]
 PICTURE_FILE, TABLE_FILE = "tumor.png", "tumor.csv"
 MIN_TISSUE_SHARE = 0.9
+GPU_BATCH_PIXELS = 4_000_000
 
 
-def tumor_probabilities(network: LiteModel, tiles: Rgb, manifest: Manifest) -> NDArray:
+def tumor_probabilities(network: Network, tiles: Rgb, manifest: Manifest) -> NDArray:
     """Take tiles whose stain is already normalised, and average over their quarter turns."""
+    if network.is_batched:
+        return network(tiles)["probabilities"][:, 1]
     turns = range(int((manifest.calibration or {}).get("turns", 1)))
     views = (np.rot90(tile, turn)[None].copy() for tile in tiles for turn in turns)
-    shares = [network(tiles=view)["probabilities"][0, 1] for view in views]
+    shares = [network(view)["probabilities"][0, 1] for view in views]
     return np.reshape(shares, (len(tiles), -1)).mean(axis=1)
 
 
@@ -61,7 +65,7 @@ class TumorTask(Task):
 
     def __init__(self, bundle: Bundle) -> None:
         self.manifest = manifest = bundle.require("tumor").manifest
-        self._network, self._seen = bundle.model(), TrainingIds(bundle)
+        self._network, self._seen = bundle.model(signature=FROM_PIXELS), TrainingIds(bundle)
         self._tiling = Tiling.of(manifest.tile_size or 0, manifest.mpp or 0)
         self.key, self.icc = bundle.key, manifest.icc
 
@@ -126,6 +130,10 @@ class TumorTask(Task):
             tiles = np.stack(list(map(stain.apply, batch.images))) if stain else batch.images
             return tumor_probabilities(self._network, tiles, self.manifest)
 
-        for coords, shares in map_tiles(classify, slide, grid, workers=job.workers):
+        count = GPU_BATCH_PIXELS // grid.tiling.tile_size**2 if self._network.is_batched else 0
+        batches = map_tiles(
+            classify, slide, grid, workers=job.workers, batch_tiles=count or BATCH_TILES
+        )
+        for coords, shares in batches:
             probabilities[coords[:, 1] // grid.height_px, coords[:, 0] // grid.width_px] = shares
         return Bed(grid, probabilities, (slide.width_px, slide.height_px))

@@ -9,7 +9,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfpath.bundle.bundle import Bundle, load, seal
+from tfpath.bundle.bundle import Bundle, load
+from tfpath.bundle.checks import finish
 from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
 from tfpath.cohort.labels import SlideLabel, class_order
 from tfpath.cohort.tables import Cell, write_table
@@ -30,6 +31,7 @@ from tfpath.train.cohort import METRIC_NAMES, PARTS
 from tfpath.train.density.fit import Fitter
 from tfpath.train.density.report import write_density_card, write_density_report
 from tfpath.train.density.settings import DensitySettings
+from tfpath.train.devices import on_devices
 from tfpath.train.report import COMPARISON_FILE, inherited_licence
 
 
@@ -106,7 +108,7 @@ def train_density_bundle(
         libraries=library_versions(),
     )
     with atomic_folder(path) as folder:
-        export_pictures(model, explainer(model), val.images[:2], folder)
+        export_pictures(model, explainer(model), val.images[:2], manifest, folder)
         shares = classify(Bundle(folder, manifest), sections.images, workers)
         scored = {
             title: score_sections(
@@ -130,14 +132,15 @@ def train_density_bundle(
         write_density_report(
             folder / "report.html", manifest, [*shown, training_section(manifest, fitted)]
         )
-        seal(folder, manifest)
+        finish(folder, manifest)
     del fitter  # Windows cannot remove the features' file while it is mapped.
     shutil.rmtree(work)
     return load(path)
 
 
 def _starting_model(arch: str, classes: list[str], init: Bundle | None) -> keras.Model:
-    model = build_density(arch, num_classes=len(classes), pretrained=init is None)
+    with on_devices():
+        model = build_density(arch, num_classes=len(classes), pretrained=init is None)
     if init is not None:
         earlier = load_keras(init)
         weights = earlier.get_weights()

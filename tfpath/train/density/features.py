@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from tfpath.bundle.runtime import LiteModel
+from tfpath.bundle.lite import LiteModel
 from tfpath.convert.export import write_lite
 from tfpath.data.section_dataset import view_of
 from tfpath.parallel import map_in_order
@@ -36,7 +36,6 @@ class FrozenBase:
             spec = tf.TensorSpec((1, *base.input_shape[1:]), tf.uint8, name="images")
             write_lite(base, serve, spec, path := Path(scratch) / "base.tflite")
             self._network = LiteModel(path)
-            self._network(images=np.zeros(spec.shape, np.uint8))  # Loads it before the file goes.
 
     def features(self, images: Rgb, views: int) -> NDArray:
         """Return an array that is indexed by section and view."""
@@ -46,7 +45,7 @@ class FrozenBase:
             features = np.memmap(file, dtype, "w+", shape=(len(images), views, *self._shape))
 
         def fill(at: tuple[int, int]) -> None:
-            features[at] = self._network(images=view_of(images[at[0]], at[1])[None])["maps"][0]
+            features[at] = self._network(view_of(images[at[0]], at[1])[None])["maps"][0]
 
         pairs = itertools.product(range(len(images)), range(views))
         with progress_bar("Computing features", len(images) * views, "views") as advance:

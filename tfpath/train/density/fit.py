@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.data.section_dataset import VIEWS, Fetch, views_of
-from tfpath.models.density import HEADS
+from tfpath.models.density import HEADS, build_density
 from tfpath.models.density.mobilenet import BASE_NAME, HEAD_NAME, unfreeze
 from tfpath.progress import say
 from tfpath.train.classifier import Fitted, Part, fit_classifier
@@ -70,7 +70,9 @@ class Fitter:
     def _base_features(self, base: keras.Model) -> tuple[NDArray, NDArray]:
         if self._features is None:
             whole = any(HEADS[arch].filters for arch in self.archs if arch in HEADS)
-            frozen = FrozenBase(base, whole, self.folder, self.workers)
+            plain = build_density(next(iter(HEADS)), pretrained=False).get_layer(BASE_NAME)
+            plain.set_weights(base.get_weights())  # TFLite takes float32 weights on one device.
+            frozen = FrozenBase(plain, whole, self.folder, self.workers)
             self._features = (
                 frozen.features(self.train.images, VIEWS),
                 frozen.features(self.val.images, 1),

@@ -11,7 +11,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfpath import data
-from tfpath.bundle.bundle import Bundle, load, seal
+from tfpath.bundle.bundle import Bundle, load
+from tfpath.bundle.checks import finish
 from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
 from tfpath.cohort.labels import SlideLabel, class_order
 from tfpath.cohort.tables import write_table
@@ -29,6 +30,7 @@ from tfpath.tasks.nuclei.truth import Truth
 from tfpath.tasks.nuclei.windows import plan_windows
 from tfpath.train.checkpoints import Checkpoints
 from tfpath.train.cohort import METRIC_NAMES, PARTS
+from tfpath.train.devices import shareable
 from tfpath.train.nuclei.fit import SCORE_THRESHOLDS, fit_nuclei, kept_epoch
 from tfpath.train.nuclei.report import write_nuclei_card, write_nuclei_report
 from tfpath.train.nuclei.settings import NucleiSettings
@@ -85,11 +87,12 @@ def train_nuclei_bundle(
         raise UsageError(f"{too_coarse} Or train a coarser model with --tile-mpp.") from None
 
     def crops(epoch: int) -> tf.data.Dataset:
-        shared = {"crop_px", "batch_size", "scales", "stain_jitter", "max_blur_px"}
+        shared = {"crop_px", "scales", "stain_jitter", "max_blur_px"}
         return data.nuclei(
             training,
             classes=classes,
             tile_mpp=preset.mpp,
+            batch_size=shareable(settings.batch_size),
             weights=[cohort.weights[truth.name] for truth in training],
             seed=int(np.random.default_rng([settings.seed, epoch]).integers(2**31)),
             **settings.model_dump(include=shared),
@@ -126,7 +129,9 @@ def train_nuclei_bundle(
         libraries=library_versions(),
     )
     with atomic_folder(path) as folder:
-        export_nuclei(model, [_first_window(cohort.part("val")[0], manifest)], folder)
+        manifest.signatures = export_nuclei(
+            model, [_first_window(cohort.part("val")[0], manifest)], folder
+        )
         detector = Detector.of(Bundle(folder, manifest))
         evaluations = {
             title: evaluate(detector, truths)
@@ -142,7 +147,7 @@ def train_nuclei_bundle(
         write_table(folder / PREDICTIONS_FILE, rows, list(rows[0]))
         write_nuclei_card(folder / "README.md", manifest)
         write_nuclei_report(folder / "report.html", manifest, evaluations, history)
-        seal(folder, manifest)
+        finish(folder, manifest)
     shutil.rmtree(work)
     return load(path)
 

@@ -14,14 +14,20 @@ from tfpath.stats.segmentation import Overlaps, aggregated_jaccard
 from tfpath.tasks.nuclei import Detector
 from tfpath.tasks.nuclei.scoring import detect
 from tfpath.tasks.nuclei.truth import Truth
+from tfpath.train import devices
 from tfpath.train.checkpoints import Checkpoints, History, reseed
 from tfpath.train.nuclei.settings import NucleiSettings
 
 SCORE_THRESHOLDS = tuple(np.arange(30, 90, 5) / 100)
 WARM_UP_SHARE = 0.03
 MAX_GRADIENT_NORM = 5.0
-# With one, Keras traces the step a second time when the number of nuclei first changes.
-STEPS_PER_EXECUTION = 2
+
+
+def _steps_per_execution() -> int:
+    """With one, Keras traces the step again when the number of nuclei first changes. With more,
+    it fails on several devices.
+    """
+    return 2 if devices.strategy().num_replicas_in_sync == 1 else 1
 
 
 def kept_epoch(history: History, settings: NucleiSettings) -> int:
@@ -54,7 +60,7 @@ def fit_nuclei(
     steps = settings.steps_per_epoch
     with progress_bar("Training", (settings.epochs - done) * steps, "steps") as advance:
         bar = keras.callbacks.LambdaCallback(
-            on_train_batch_end=lambda batch, logs: advance(STEPS_PER_EXECUTION)
+            on_train_batch_end=lambda batch, logs: advance(_steps_per_execution())
         )
         for epoch in range(done, settings.epochs):
             if epoch in (0, settings.head_epochs):
@@ -68,6 +74,7 @@ def fit_nuclei(
             say(f"Epoch {epoch + 1}: loss {loss:.3f}, validation AJI {scores['val_aji']:.3f}")
 
 
+@devices.on_devices()
 def _compile(model: MaskRCNN, settings: NucleiSettings, learning_rate: float, epoch: int) -> None:
     """Set up the phase that an epoch is in: the heads alone, or every layer."""
     model.backbone.trainable = epoch >= settings.head_epochs
@@ -85,8 +92,8 @@ def _compile(model: MaskRCNN, settings: NucleiSettings, learning_rate: float, ep
             schedule, settings.weight_decay, beta_2=0.99, global_clipnorm=MAX_GRADIENT_NORM
         )
         optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-    model.compile(optimizer, steps_per_execution=STEPS_PER_EXECUTION)
-    optimizer.build(model.trainable_weights)
+    model.compile(optimizer, steps_per_execution=_steps_per_execution())
+    model.optimizer.build(model.trainable_weights)
 
 
 def _validate(

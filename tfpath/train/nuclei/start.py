@@ -11,6 +11,7 @@ from tfpath.models.loading import load_keras
 from tfpath.models.maskrcnn import PRESETS, MaskRCNN, build_maskrcnn
 from tfpath.models.maskrcnn.heads import CLASS_CODES, CLASS_LOGITS, CLASS_MASKS
 from tfpath.progress import say
+from tfpath.train.devices import on_devices
 from tfpath.train.nuclei.settings import NucleiSettings
 from tfpath.weights.matterport import load_matterport
 
@@ -31,10 +32,12 @@ def starting_model(
     changes |= {"mpp": settings.tile_mpp} if settings.tile_mpp else {}
     if isinstance(init, Bundle):
         earlier = load_keras(init)
-        model = MaskRCNN(earlier.preset.changed(changes), len(classes), name=earlier.name)
+        with on_devices():
+            model = MaskRCNN(earlier.preset.changed(changes), len(classes), name=earlier.name)
         _transfer(earlier, init.manifest.classes, model, classes)
         return model
-    model = build_maskrcnn(arch, num_classes=len(classes), pretrained=init is None, **changes)
+    with on_devices():
+        model = build_maskrcnn(arch, num_classes=len(classes), pretrained=init is None, **changes)
     if init is not None:
         load_matterport([part for part in model.parts() if part.name not in CLASS_LAYERS], init)
     elif model.preset.backbone == "resnet101":

@@ -10,7 +10,8 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 
-from tfpath.bundle.bundle import Bundle, load, seal
+from tfpath.bundle.bundle import Bundle, load
+from tfpath.bundle.checks import finish
 from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest, Parameters
 from tfpath.cohort.feature_table import FeatureTable
 from tfpath.cohort.tables import write_table
@@ -103,7 +104,7 @@ def train_spatial_bundle(study: Study, path: Path, workers: int) -> Bundle:
         _write_predictions(folder / PREDICTIONS_FILE, study, shares)
         sections = [of.section for of in reversed(scored.values())]
         write_spatial_pages(folder, manifest, sections, families, labels, choices, ranked)
-        seal(folder, manifest)
+        finish(folder, manifest)
     return load(path)
 
 

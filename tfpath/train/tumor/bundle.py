@@ -7,7 +7,8 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from tfpath.bundle.bundle import Bundle, load, seal
+from tfpath.bundle.bundle import Bundle, load
+from tfpath.bundle.checks import finish
 from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
 from tfpath.cohort.tables import write_table
 from tfpath.convert.export import count_parameters, library_versions
@@ -25,6 +26,7 @@ from tfpath.tasks.tumor.scoring import score_tiles
 from tfpath.tasks.tumor.task import CLASSES
 from tfpath.train.classifier import USES, Part, calibrate, fit_classifier, training_section
 from tfpath.train.cohort import METRIC_NAMES, PARTS
+from tfpath.train.devices import on_devices
 from tfpath.train.report import card_tables, inherited_licence
 from tfpath.train.tumor.settings import TURNS, TumorSettings
 
@@ -42,9 +44,10 @@ def train_tumor_bundle(
     earlier = init if isinstance(init, Bundle) else None
     start = init.key if isinstance(init, Bundle) else init and stamp(init)
     work = Path(f"{path.absolute()}-checkpoints-{cache_key(tiles.key, arch, settings, start)[:8]}")
-    fitted = (
-        load_keras(init) if isinstance(init, Bundle) else build_tumor(arch, pretrained=init or True)
-    )
+    with on_devices():
+        fitted = build_tumor(arch, pretrained=False if isinstance(init, Bundle) else init or True)
+    if earlier:
+        fitted.set_weights(load_keras(earlier).get_weights())
     train, chosen = tiles.where("train"), tiles.where("val")
     val, schedule = (
         Part(tiles.images[chosen], tiles.labels[chosen]),
@@ -77,7 +80,7 @@ def train_tumor_bundle(
     )
     with atomic_folder(path) as folder:
         export_pictures(
-            model, lambda of: {"probabilities": model(of)}, val.images[:2], folder, "tiles"
+            model, lambda of: {"probabilities": model(of)}, val.images[:2], manifest, folder
         )
         bundle = Bundle(folder, manifest)
         scored = {
@@ -117,6 +120,6 @@ def train_tumor_bundle(
         write_sections(
             folder / "report.html", title, summary, sections, synthetic=tiles.notes["synthetic"]
         )
-        seal(folder, manifest)
+        finish(folder, manifest)
     shutil.rmtree(work)
     return load(path)
