@@ -17,15 +17,17 @@ OPEN_ENCODERS = ("resnet18", "resnet50", "mobilenetv2", "dinov2-small")
 CLI = [sys.executable, "-m", "tfpath"]
 
 
-def python_without_tensorflow(code, *arguments, hidden=(), env=os.environ, **options):
-    lacking = {
+def lacking(modules):
+    return {
         "PYTHONPATH": str(Path(__file__).parent / "lacking"),
-        "HIDDEN_MODULES": " ".join([*TRAIN_MODULES, *hidden]),
+        "HIDDEN_MODULES": " ".join(modules),
     }
+
+
+def python_without_tensorflow(code, *arguments, hidden=(), env=os.environ, **options):
+    env = env | lacking([*TRAIN_MODULES, *hidden])
     command = [sys.executable, "-c", f"import sys\n{code}", *map(str, arguments)]
-    return subprocess.run(
-        command, capture_output=True, text=True, check=False, env=env | lacking, **options
-    )
+    return subprocess.run(command, capture_output=True, text=True, check=False, env=env, **options)
 
 
 def cli(*arguments, **options):
@@ -48,6 +50,21 @@ def wait_until(holds, limit_s=120):
     while not holds():
         assert time.monotonic() < deadline_s
         time.sleep(0.02)
+
+
+def assert_builtin(path):
+    from ai_edge_litert import schema_py_generated as schema
+
+    model = schema.Model.GetRootAs(path.read_bytes())
+    custom = [model.OperatorCodes(at).CustomCode() for at in range(model.OperatorCodesLength())]
+    assert custom and not any(custom)
+
+
+def run_example(name, *arguments, tensorflow=False):
+    """Run a script of export/ where tfpath cannot be imported."""
+    hidden = ["tfpath", "cv2"] + ([] if tensorflow else ["tensorflow"])
+    command = [sys.executable, Path(__file__).parents[1] / "export" / name, *arguments]
+    return subprocess.check_output(command, text=True, env=os.environ | lacking(hidden))
 
 
 def made_once(tmp_path_factory, name, make):

@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.helpers import assert_builtin
 from tfpath import models
-from tfpath.bundle.runtime import LiteModel
+from tfpath.bundle import Manifest
+from tfpath.bundle.lite import LiteModel
 from tfpath.convert.export import count_parameters
 from tfpath.convert.pictures import export_pictures
 from tfpath.models.density import HEADS, output_layer
@@ -37,13 +39,16 @@ def test_it_has_the_papers_size_trains_reloads_and_exports(arch, tmp_path):
     model.fit(IMAGES, np.array([0, 4]), verbose=0)
     assert not np.array_equal(output_layer(model).kernel, before)
 
-    export_pictures(model, explain := models.explainer(model), IMAGES[:1], tmp_path)
+    about = {"classes": list("12345"), "tile_size": 224, "parameters": counted, "licence": ""}
+    manifest = Manifest(task="density", arch=arch, **about)
+    export_pictures(model, explain := models.explainer(model), IMAGES[:1], manifest, tmp_path)
+    assert_builtin(tmp_path / "model.tflite")
+    saved = tf.saved_model.load(tmp_path / "saved_model")
+    np.testing.assert_allclose(saved.from_pixels(IMAGES)["probabilities"], model(IMAGES), atol=1e-4)
     image, lite = IMAGES[1:], LiteModel(tmp_path / "model.tflite")
     for answer in (keras.saving.load_model(tmp_path / "model.keras")(image), model(image)):
-        np.testing.assert_allclose(lite(images=image)["probabilities"], answer, atol=1e-4)
-    np.testing.assert_allclose(
-        lite(images=image)["attention"], explain(image)["attention"], atol=1e-3
-    )
+        np.testing.assert_allclose(lite(image)["probabilities"], answer, atol=1e-4)
+    np.testing.assert_allclose(lite(image)["attention"], explain(image)["attention"], atol=1e-3)
 
 
 @pytest.mark.parametrize("arch", HEADS)

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfpath
+from tests.helpers import assert_builtin
 from tfpath import models
+from tfpath.bundle.lite import LiteModel
 from tfpath.convert.nuclei import export_nuclei
 from tfpath.models.maskrcnn import PRESETS, boxes, keras_cv_parts
 
@@ -59,7 +61,9 @@ def test_a_paper_style_model_fits_reloads_and_exports(annotated, published_weigh
     assert expected["masks"].shape[1:] == (28, 28)
     for other in (
         keras.saving.load_model(tmp_path / "model.keras", compile=False)(window[None]),
+        LiteModel(tmp_path / "model.tflite")(window[None]),
         (saved := tf.saved_model.load(tmp_path / "saved_model")).serve(window[None]),
     ):
         np.testing.assert_allclose(other["scores"], expected["scores"], atol=1e-4)
-    assert list(saved.signatures) == ["serve", "serving_default"]
+    assert {"serving_default", "from_pixels", "from_encoded"} <= {*saved.signatures}
+    assert_builtin(tmp_path / "model.tflite")

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.helpers import assert_builtin
 from tfpath import UsageError, data, models
-from tfpath.bundle.runtime import LiteModel
+from tfpath.bundle.lite import LiteModel
 from tfpath.convert.export import export_network
 from tfpath.settings import MIL_ARCHS
 from tfpath.stats.classification import roc_auc
@@ -79,7 +80,8 @@ def test_it_learns_and_attends_to_the_planted_tiles(trained):
 
 def test_every_format_takes_a_bag_of_any_length(trained, tmp_path):
     spec = tf.TensorSpec((1, None, WIDTH), tf.float32, name="features")
-    export_network(trained, trained.explain, spec, [], tmp_path)
+    export_network(trained, trained.explain, spec, [], tmp_path, signatures={})
+    assert_builtin(tmp_path / "model.tflite")
     reloaded = keras.saving.load_model(tmp_path / "model.keras")
     saved, network = (
         tf.saved_model.load(tmp_path / "saved_model"),
@@ -87,7 +89,7 @@ def test_every_format_takes_a_bag_of_any_length(trained, tmp_path):
     )
     for tiles in (1, 2, 49, 100_000):
         bag = np.random.default_rng(0).standard_normal((1, tiles, WIDTH), np.float32)
-        lite, expected = network(features=bag), trained.explain(bag)
+        lite, expected = network(bag), trained.explain(bag)
         for other in (reloaded(bag), saved.serve(bag)["probabilities"], lite["probabilities"]):
             np.testing.assert_allclose(other, expected["probabilities"], atol=1e-4)
         np.testing.assert_allclose(lite["attention"], expected["attention"], atol=1e-5)

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import tfpath
-from tests.helpers import OPEN_ENCODERS, cli
+from tests.helpers import OPEN_ENCODERS, assert_builtin, cli
+from tfpath.bundle.saved_model import load_saved_model
 from tfpath.slides.tiles import Tiling
 from tfpath.workflows.encoders import find_encoder
 
@@ -17,7 +18,11 @@ def test_converted_encoders_give_pytorchs_features(real_data, name):
     if name == "tiny-uni":
         pytest.importorskip("torch")
         source = real_data / "encoders" / name / "pytorch_model.bin"
-    ours = find_encoder(source, Tiling.of(224, 0.5)).encode(reference["tiles"])
+    encoder = find_encoder(source, Tiling.of(224, 0.5))
+    assert_builtin(encoder.path)
+    ours = encoder.encode(reference["tiles"])
+    saved = load_saved_model(encoder.bundle).from_pixels(reference["tiles"])["features"]
+    np.testing.assert_allclose(ours, saved, atol=1e-4)
     theirs = reference[name.replace("-", "_")]
     lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
     assert ((ours * theirs).sum(axis=1) / lengths >= 0.9999).all()

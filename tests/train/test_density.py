@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tfpath
-from tests.helpers import cli, read_rows
+from tests.helpers import cli, read_rows, run_example
 from tfpath.report.pictures import save_picture
 from tfpath.slides.synthetic import synthetic_section
 from tfpath.train.checkpoints import Checkpoints
@@ -119,3 +119,10 @@ def test_class_folders_need_patients_and_may_repeat_names(folders, tmp_path):
         ("train", "2"),
         ("test", "2"),
     }
+
+
+def test_litert_alone_gives_the_class(model, folders):
+    picture = folders / "Class 5" / "p0" / "s2.png"
+    row = tfpath.density(picture, model=model).iloc[0]
+    found = json.loads(run_example("classify_density.py", model.path, picture))
+    assert max(found, key=found.get) == row["model_density_class"]

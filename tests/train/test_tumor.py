@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 import tfpath
+from tests.helpers import assert_builtin
+from tfpath.bundle.saved_model import load_saved_model
+from tfpath.models.loading import load_keras
 from tfpath.workflows.options import Setup
 from tfpath.workflows.tumor import find_examples
 
@@ -60,3 +63,10 @@ def test_vgg19_loads_keras_weights_trains_and_is_scored(zipped, tmp_path):
     assert (manifest.arch, manifest.tile_size, manifest.stain.method) == ("vgg19", 40, "reinhard")
     scores = tfpath.evaluate(bundle, zipped, mpp=1)
     assert (scores["slides"], scores["log_loss"]) == (4, manifest.metrics["test"]["log_loss"])
+    assert_builtin(bundle.path / "model.tflite")
+    serving, tile = load_saved_model(bundle).signatures, np.full((1, 40, 40, 3), 180, np.uint8)
+    expected = load_keras(bundle)(tile)
+    for name in ("serving_default", "from_pixels"):
+        answer = serving[name](normalised_tiles=tile)["probabilities"]
+        np.testing.assert_allclose(answer, expected, atol=1e-4)
+    np.testing.assert_allclose(bundle.model()(tile)["probabilities"], expected, atol=1e-4)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tfpath.errors import UsageError
 from tfpath.parallel import worker_count
+from tfpath.progress import say
 
 SIGNATURE = "serving_default"
 LARGE_MODEL_BYTES = 200 << 20
@@ -35,7 +36,8 @@ class LiteModel:
         *,
         plain: bool = False,
     ) -> None:
-        self._content, self._delegate, self._plain = path.read_bytes(), delegate, plain
+        self._path, self._content, self._plain = path, path.read_bytes(), plain
+        self.delegate = delegate
         self._idle: queue.SimpleQueue[litert.SignatureRunner] = queue.SimpleQueue()
         is_shared = delegate or len(self._content) > LARGE_MODEL_BYTES
         self._turn = threading.Lock() if is_shared else nullcontext()
@@ -53,11 +55,20 @@ class LiteModel:
         return outputs
 
     def _new_runner(self) -> litert.SignatureRunner:
+        if self.delegate:
+            try:
+                return self._runner([load_delegate(self.delegate)])
+            except RuntimeError:  # Most take only graphs whose sizes are fixed.
+                say(f"{self._path}: the delegate declined this network, so it runs on the CPU.")
+                self.delegate = None
+        return self._runner([])
+
+    def _runner(self, delegates: list[litert.Delegate]) -> litert.SignatureRunner:
         kernels = litert.OpResolverType
         return litert.Interpreter(
             model_content=self._content,
             num_threads=self._threads,
-            experimental_delegates=[load_delegate(self._delegate)] if self._delegate else None,
+            experimental_delegates=delegates,
             experimental_op_resolver_type=kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES
             if self._plain
             else kernels.AUTO,

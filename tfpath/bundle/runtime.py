@@ -105,6 +105,13 @@ class Network:
         has_files = is_stored and (self._bundle.path / SAVED_MODEL_FILE).exists()
         return has_files and engine.uses_tensorflow
 
+    @property
+    def runs_on(self) -> str:
+        """Name the runtime that has answered."""
+        if isinstance(self._loaded, LiteModel):
+            return "litert with the delegate" if self._loaded.delegate else "litert"
+        return "tensorflow" if self.is_batched else "onnxruntime"
+
     def __call__(self, *values: NDArray, **named: NDArray) -> Outputs:
         with self._lock:
             self._loaded = self._loaded or self._load()

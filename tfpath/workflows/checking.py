@@ -47,7 +47,7 @@ def check(
             rows.append(
                 {
                     "network": name,
-                    "runtime": _runtime_name(name, network.is_batched, delegate),
+                    "runtime": network.runs_on,
                     "agrees": gap.largest <= largest and lost <= share,
                     "answers": gap.answers,
                     "changed": gap.changed,
@@ -57,12 +57,6 @@ def check(
                 }
             )
     return rows
-
-
-def _runtime_name(file_name: str, is_tensorflow: bool, delegate: str | None) -> str:
-    if file_name.endswith(".onnx"):
-        return "onnxruntime"
-    return "tensorflow" if is_tensorflow else f"litert{'+delegate' if delegate else ''}"
 
 
 def _plain_answers(bundle: Bundle) -> dict[str, list[Outputs]]:

@@ -19,10 +19,10 @@ TILING = Tiling.of(112, 1.0)
 # A large section is sampled on a coarser grid.
 MAX_TILES = 1500
 FINE_UM, COARSE_UM = (0.7, 1.4), (2.8, 5.6)
-# Sharp sections from eight sources scored 0.49 or more in 98 % of their tiles.
-MIN_SHARPNESS = 0.45
-# In grey levels. A tile with less has no edge to judge by, and is not held against the scan.
-MIN_CONTRAST = 2
+# A tile is blurred if its coarse detail, in grey levels, is above the first of a pair and its fine
+# detail below that share of it. Real sharp tissue has a share of 0.49 or more in 98 % of its
+# tiles. Faint tiles must be much softer, and flat ones, with no edge to judge by, never count.
+BLURRED_FROM = ((2, 0.42), (0.7, 0.25))
 RESCAN_PERCENT = 10
 COLOURS = {"in focus": (0, 114, 178), "blurred": (230, 159, 0)}
 
@@ -39,8 +39,8 @@ def is_blurred(tile: Rgb) -> bool:
         narrow, wide = (cv2.GaussianBlur(green, (0, 0), sigma) for sigma in band_um)
         return float(np.square(np.square((narrow - wide)[4:-4, 4:-4])).mean() ** 0.25)
 
-    coarse = strength(COARSE_UM)
-    return coarse > MIN_CONTRAST and strength(FINE_UM) < MIN_SHARPNESS * coarse
+    coarse, fine = strength(COARSE_UM), strength(FINE_UM)
+    return any(coarse > contrast and fine < share * coarse for contrast, share in BLURRED_FROM)
 
 
 class FocusTask(Task):
