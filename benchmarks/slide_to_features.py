@@ -11,18 +11,16 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import install_peer, measure
+from benchmarks.slides import varied
 from tfpath.settings import ENCODER_REPOSITORIES
 
 PEER_SCRIPT = Path(__file__).with_name("lazyslide_peer.py")
-PEER_PACKAGES = ("lazyslide", "timm", "fastslide", "tiffslide")
+PEER_PACKAGES = ("lazyslide", "timm", "fastslide", "tiffslide", "torchstain")
 # Ways to go beyond LazySlide's float32 loader settings.
 VARIANTS = {
-    "compiled": {"compile": True},
     "channels-last": {"channels_last": True},
     "channels-last, bfloat16": {"channels_last": True, "amp": True},
 }
-# In a process of its own, as a child's peak memory starts at its parent's.
-BUILD_SLIDE = "from benchmarks.slides import *; print(breast_pyramid(41_952, 34_776))"
 OURS = """
 import json, sys, time
 from tfpath import embed
@@ -74,13 +72,14 @@ def compare(slide: str, encoder: str, python: Path, variants: dict, repeats: int
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--variants", action="store_true", help=f"add: {'; '.join(VARIANTS)}")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--peer-python", type=Path, help="an environment that has LazySlide")
     options = parser.parse_args()
     python = options.peer_python or install_peer("lazyslide", PEER_PACKAGES)
-    slide = measure(sys.executable, "-c", BUILD_SLIDE).last_line.strip()
-    variants = {"best settings": {}} | (VARIANTS if options.variants else {})
-    for encoder in ENCODER_REPOSITORIES:
+    slide = str(varied()["40×, JPEG"])
+    variants = {"best settings": {}, "compiled": {"compile": True}}
+    variants |= VARIANTS if options.variants else {}
+    for encoder in ("resnet18", "mobilenetv2"):
         compare(slide, encoder, python, variants, options.repeats)
 
 

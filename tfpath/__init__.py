@@ -7,6 +7,7 @@ from tfpath.errors import BundleError, OutputError, SlideError, TableError, Tfpa
 
 if TYPE_CHECKING:
     from tfpath.bundle import Bundle, load
+    from tfpath.cohort.features import read_features
     from tfpath.slides.normalization import StainTarget
     from tfpath.slides.slide import Slide, open_slide
     from tfpath.slides.tissue import map_tissue
@@ -52,6 +53,7 @@ __all__ = [
     "map_tissue",
     "nuclei",
     "open_slide",
+    "read_features",
     "read_nuclei",
     "save_bundle",
     "spatial",
@@ -69,6 +71,7 @@ __all__ = [
 # Imported on first use, so that `import tfpath` and `tfpath --help` are instant.
 _HOMES = {
     "bundle": ("Bundle", "load"),
+    "cohort.features": ("read_features",),
     "slides.slide": ("Slide", "open_slide"),
     "slides.tissue": ("map_tissue",),
     "workflows.annotations": ("read_nuclei", "train_nuclei"),

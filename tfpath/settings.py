@@ -23,7 +23,16 @@ DEFAULT_TILE_SIZE_PX = 224
 DEFAULT_TILE_MPP = 0.5
 DEFAULT_TISSUE_FINDER = "tfpath"
 DEFAULT_MIL_ARCH = "acmil"
-MIL_ARCHS = ("acmil", "abmil", "clam-sb", "clam-mb", "transmil", "dsmil", "dtfd")
+# By --arch: the model's module in tfpath.models.mil, its class, and the arguments to give that.
+MIL_ARCHS: dict[str, tuple[str, str, dict[str, object]]] = {
+    "acmil": ("acmil", "ACMIL", {}),
+    "abmil": ("acmil", "ACMIL", {"branches": 1, "mask_rate": 0.0, "name": "abmil"}),
+    "clam-sb": ("clam", "CLAM", {}),
+    "clam-mb": ("clam", "CLAM", {"multi_branch": True}),
+    "transmil": ("transmil", "TransMIL", {}),
+    "dsmil": ("dsmil", "DSMIL", {}),
+    "dtfd": ("dtfd", "DTFD", {}),
+}
 COMPONENT_SCORES = ("1", "2", "3")
 DENSITY_ARCHS = tuple(f"{kind}-{n}" for kind in ("mobilenet", "vit") for n in (1, 2, 3, 4))
 DEFAULT_DENSITY_ARCH = "mobilenet-1"

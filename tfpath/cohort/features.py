@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 
 from tfpath.cohort.torch_files import read_torch
 from tfpath.errors import SlideError
-from tfpath.files import atomic_file, cache_key, fingerprint, printable, stamp, strip_suffix
+from tfpath.files import (
+    PathLike,
+    atomic_file,
+    cache_key,
+    fingerprint,
+    printable,
+    stamp,
+    strip_suffix,
+)
 from tfpath.settings import DEFAULT_TISSUE_FINDER, FEATURE_SUFFIXES, SLIDE_SUFFIXES
 
 FORMAT_VERSION = 1
@@ -126,6 +134,11 @@ class BagFile:
                 return Bag(np.asarray(content, np.float32))
             case _:
                 return _read_hdf5(self.path)
+
+
+def read_features(path: PathLike) -> NDArray[np.float32]:
+    """Return one slide's features, a row for each tile, from a file of any tool."""
+    return BagFile(Path(path)).read().features
 
 
 def is_feature_file(path: Path) -> bool:

@@ -1,7 +1,9 @@
 """Overlays on a slide's overview."""
 
 import base64
+import html
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from tfpath.files import atomic_file
 from tfpath.slides.source import Rgb, resize
 
-PICTURE_PX = 1200
+PICTURE_PX, NOTEBOOK_PX = 1200, 320
 INK_RGB = (20, 20, 20)
 PAPER_RGB = (255, 255, 255)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -71,9 +73,19 @@ def save_picture(path: Path, image: NDArray, width_um: float | None = None) -> N
         temporary.write_bytes(_encode(path.suffix, image, width_um))
 
 
-def data_address(image: Rgb, width_um: float) -> str:
+def data_address(image: Rgb, width_um: float | None = None) -> str:
     """Return a picture in the form that stands inside a page."""
     return "data:image/jpeg;base64," + base64.b64encode(_encode(".jpg", image, width_um)).decode()
+
+
+def as_html(pictures: Mapping[str, str]) -> str:
+    """Lay out data addresses, by caption, for a notebook."""
+    figures = (
+        f'<figure style="margin:0"><img src="{address}" alt="" style="max-width:{NOTEBOOK_PX}px">'
+        f"<figcaption>{html.escape(caption)}</figcaption></figure>"
+        for caption, address in pictures.items()
+    )
+    return f'<div style="display:flex;flex-wrap:wrap;gap:1rem">{"".join(figures)}</div>'
 
 
 def _encode(suffix: str, image: NDArray, width_um: float | None) -> bytes:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import openslide
 import shapely
+import simplejpeg
 from numpy.typing import NDArray
 
 from tfpath.errors import SlideError, TfpathError, UsageError
@@ -28,6 +29,7 @@ TIFF_MAGIC = (b"II", b"MM")
 # Beyond this, enlarging the pixels would hand a model detail that was never scanned.
 MAX_UPSAMPLING = 1.5
 COARSEST_MPP = 1000
+NOTEBOOK_PX = 640
 
 
 class Slide:
@@ -128,6 +130,13 @@ class Slide:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _repr_jpeg_(self) -> bytes:
+        """A notebook shows the overview."""
+        from tfpath.slides.overview import read_overview
+
+        shrink = max(self.width_px, self.height_px, NOTEBOOK_PX) / NOTEBOOK_PX
+        return simplejpeg.encode_jpeg(read_overview(self, downsample=shrink).pixels)
 
     def __repr__(self) -> str:
         return f"Slide({self.name!r}, {self.width_px} × {self.height_px} px, mpp={self.mpp})"

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tfpath.batch.folder import ResultsFolder, section_rows
 from tfpath.batch.inputs import find_centroids, find_inputs
-from tfpath.batch.record import Record, columns_of
+from tfpath.batch.record import columns_of
 from tfpath.batch.run import Run
 from tfpath.bundle import Bundle, load
 from tfpath.cohort.feature_table import clinical_values
 from tfpath.cohort.labels import read_labels
-from tfpath.cohort.tables import Cell
 from tfpath.errors import UsageError
 from tfpath.files import PathLike, Paths
 from tfpath.progress import listing, say
@@ -35,6 +34,7 @@ from tfpath.workflows.bundles import Model, as_models, find_bundle
 from tfpath.workflows.encoders import find_encoder
 from tfpath.workflows.inputs import Names
 from tfpath.workflows.options import Setup, SlideOptions
+from tfpath.workflows.tables import as_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -49,10 +49,10 @@ def analyze(
     malignant: str | None = None,
     **options: Unpack[SlideOptions],
 ) -> DataFrame:
-    """Map the tissue, measure density, find and describe nuclei, and run each model; or `tasks`.
+    """Map the tissue, check focus, measure density, find and describe nuclei, and run each model.
 
-    `encoder` is for a grade model that names its own but does not carry it. `malignant` is the
-    class of nuclei that the spatial features use.
+    `tasks` picks some of those. `encoder` is for a grade model that names its own but does not
+    carry it. `malignant` is the class of nuclei that the spatial features use.
     """
     return run_tasks(slides, analysis_tasks(models, tasks, encoder, malignant=malignant), **options)
 
@@ -97,6 +97,8 @@ def spatial(
     tasks = analysis_tasks(
         _for_nuclei(models), "spatial", malignant=malignant, every_feature=all_features
     )
+    inputs = find_centroids(slides, options.get("sheet"))
+    records = (run := plan_run(inputs, tasks, options)).over(inputs)
     rows = [
         {
             "slide": record.slide,
@@ -104,11 +106,13 @@ def spatial(
             "message": record.message,
         }
         | row
-        for record in _run(find_centroids(slides, options.get("sheet")), tasks, options)
+        for record in records
         for found in [section_rows([record])]
         for row in found or [{}]
     ]
-    return _frame(rows, list({column: None for row in rows for column in row}))
+    return as_frame(
+        rows, list({column: None for row in rows for column in row}), records, run.folder
+    )
 
 
 def grade(
@@ -166,15 +170,10 @@ def run_tasks(
     synthetic: bool = False,
     **options: Unpack[SlideOptions],
 ) -> DataFrame:
-    records = _run(find_inputs(slides, features=features), tasks, options, synthetic)
+    inputs = find_inputs(slides, features=features)
+    records = (run := plan_run(inputs, tasks, options, synthetic)).over(inputs)
     rows = [record.row() for record in records]
-    return _frame(rows, columns_of(rows)).astype({"tissue_mm2": float})
-
-
-def _run(
-    inputs: list[Input], tasks: Sequence[Task], options: SlideOptions, synthetic: bool = False
-) -> list[Record]:
-    return plan_run(inputs, tasks, options, synthetic).over(inputs)
+    return as_frame(rows, columns_of(rows), records, run.folder)
 
 
 def plan_run(
@@ -193,15 +192,6 @@ def plan_run(
     return Run(
         tasks, folder, setup.readings(names), setup.compute, patients, synthetic, setup.engine
     )
-
-
-def _frame(rows: list[dict[str, Cell]], columns: list[str]) -> DataFrame:
-    import pandas as pd  # Only now, so that its memory is not added to the slides'.
-
-    table = pd.DataFrame(rows, columns=columns)
-    # A failed slide leaves gaps, which would otherwise turn counts and classes into floats.
-    counts = ["section", "sections", "tiles", "density_class", "nuclei", "nuclei_count"]
-    return table.astype(dict.fromkeys(table.columns.intersection(counts), "Int64"))
 
 
 def _for_nuclei(models: Model | Iterable[Model]) -> list[Bundle]:

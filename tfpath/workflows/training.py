@@ -65,7 +65,7 @@ def train_grade(
     path, setup = new_bundle_path(output), Setup.taken_from(settings, RunOptions)
     given = with_config(config, settings)
     start = None if init is None else load(init).require("grade")
-    archs = architectures(given.pop("arch", None), start, MIL_ARCHS, DEFAULT_MIL_ARCH)
+    archs = architectures(given.pop("arch", None), start, list(MIL_ARCHS), DEFAULT_MIL_ARCH)
     chosen = validated(lambda: GradeSettings(**given), config or "Training settings")
     sources = find_sources(data)
     first, *others = sources.values()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
 from tfpath.models.mil.acmil import ACMIL
 from tfpath.models.mil.base import MilModel
@@ -10,15 +11,11 @@ from tfpath.models.mil.dsmil import DSMIL
 from tfpath.models.mil.dtfd import DTFD
 from tfpath.models.mil.ensemble import Ensemble, Member
 from tfpath.models.mil.transmil import TransMIL
+from tfpath.settings import MIL_ARCHS
 
 MIL_MODELS: dict[str, Callable[..., MilModel]] = {
-    "acmil": ACMIL,
-    "abmil": partial(ACMIL, branches=1, mask_rate=0.0, name="abmil"),
-    "clam-sb": CLAM,
-    "clam-mb": partial(CLAM, multi_branch=True),
-    "transmil": TransMIL,
-    "dsmil": DSMIL,
-    "dtfd": DTFD,
+    arch: partial(getattr(import_module(f"{__name__}.{module}"), name), **options)
+    for arch, (module, name, options) in MIL_ARCHS.items()
 }
 
 __all__ = [

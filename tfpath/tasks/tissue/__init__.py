@@ -5,7 +5,15 @@ import numpy as np
 
 from tfpath.files import printable
 from tfpath.report.content import Figure, Section
-from tfpath.report.pictures import blend, css_colour, draw_label, fit, save_picture
+from tfpath.report.pictures import (
+    NOTEBOOK_PX,
+    blend,
+    css_colour,
+    data_address,
+    draw_label,
+    fit,
+    save_picture,
+)
 from tfpath.slides.source import Rgb
 from tfpath.slides.tissue import Region
 from tfpath.slides.tissue.masks import distance_inside, rescale
@@ -36,16 +44,19 @@ class TissueTask(Task):
             outcome.files = [THUMBNAIL_FILE, "overview.jpg", "tissue.png"]
             save_picture(job.folder / THUMBNAIL_FILE, fit(job.picture, THUMBNAIL_PX))
             job.save_overlay(job.folder / "overview.jpg", job.picture)
-            job.save_overlay(job.folder / "tissue.png", _overlay(job))
+            job.save_overlay(job.folder / "tissue.png", _overlay(job, job.picture))
             outcome.section = _section(job)
+        else:
+            small = _overlay(job, fit(tissue.overview, NOTEBOOK_PX))
+            outcome.facts["picture"] = data_address(small)
         return outcome
 
 
-def _overlay(job: Job) -> Rgb:
-    shape = job.picture.shape[:2]
+def _overlay(job: Job, picture: Rgb) -> Rgb:
+    shape = picture.shape[:2]
     regions = rescale(job.tissue.regions, shape)
     palette = np.array([COLOURS.get(region, (0, 0, 0)) for region in Region], np.uint8)
-    image = blend(job.picture, palette.take(regions, axis=0), regions > 0, 0.55)
+    image = blend(picture, palette.take(regions, axis=0), regions > 0, 0.55)
     if job.tissue.section_count > 1:
         sections = rescale(job.tissue.sections, shape)
         depth_px = distance_inside(np.pad(sections > 0, 1))[1:-1, 1:-1]
