@@ -74,3 +74,13 @@ def test_where_keeps_the_rows_that_have_any_of_its_values(read):
     text = "slide,patient,grade,type\na,p,1,IDC\nb,q,2,ilc\nc,r,3,other\n"
     labels = read(text, "abc", where=["type=IDC,ILC"])
     assert (list(labels.by_slide), labels.filtered_out) == (["a", "b"], {"c"})
+
+
+def test_a_table_of_tcga_patients_labels_each_of_their_slides(tmp_path):
+    (path := tmp_path / "a.csv").write_text("case_id,grade\ntcga-aa-0001,G2\nTCGA-AA-0002,G3\n")
+    labels = read_labels(path, ["TCGA-AA-0001-01Z", "TCGA-AA-0001-01A", "other"], target="grade")
+    assert {name: row.label for name, row in labels.by_slide.items()} == {
+        "TCGA-AA-0001-01Z": "2",
+        "TCGA-AA-0001-01A": "2",
+    }
+    assert labels.rows_without_file == ["TCGA-AA-0002"]

@@ -76,7 +76,11 @@ def read_labels(
     """
     where = list(where)
     named = [target or "", *(condition.partition("=")[0] for condition in where)]
-    table = read_table(path, SLIDE_COLUMNS, [*named, *([patient] if patient else PATIENT_COLUMNS)])
+    owners = [patient] if patient and patient != "slide" else list(PATIENT_COLUMNS)
+    id_names = [*SLIDE_COLUMNS, *(owners if any(map(tcga_patient, slides)) else ())]
+    table = read_table(path, id_names, [*named, *owners, *SLIDE_COLUMNS])
+    if table.find(SLIDE_COLUMNS, "the slide") is None:
+        table = _with_slides(table, str(table.find(owners, "the patient")), slides)
     ids = table.values(str(table.find(SLIDE_COLUMNS, "the slide")))
     if not ids:
         raise TableError(f"{path}: has a header, but no rows.")
@@ -99,6 +103,19 @@ def read_labels(
         elif labels.by_slide.setdefault(name, row) != row:
             raise TableError(f"{path}: the rows for slide '{name}' disagree. Keep one of them.")
     return labels
+
+
+def _with_slides(table: Table, column: str, slides: Collection[str]) -> Table:
+    """Give a table of TCGA patients a row for each slide whose barcode starts with theirs."""
+    by_patient = defaultdict(list)
+    for slide in slides:
+        by_patient[tcga_patient(slide)].append(slide)
+    rows = [
+        [slide, *row]
+        for patient, row in zip(table.values(column), table.rows, strict=True)
+        for slide in by_patient.get(patient.upper(), [patient])
+    ]
+    return Table(table.path, ["slide", *table.header], rows, table.has_semicolons)
 
 
 def match_slides(table: Table, slides: Collection[str]) -> list[str | None]:
