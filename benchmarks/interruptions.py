@@ -43,7 +43,7 @@ def compare(name: str, arguments: list[object], kills: int, start_s: float, patt
     run(arguments, whole)
     step_s, rng = (time.perf_counter() - began_s - start_s) / kills, np.random.default_rng(0)
     killed = 0
-    while killed < kills and not run(arguments, broken, start_s + rng.uniform(-1, 1.5) * step_s):
+    while killed < kills and not run(arguments, broken, start_s + rng.uniform(-1, 1) * step_s):
         killed += 1
     if killed == kills:
         run(arguments, broken)

@@ -15,7 +15,7 @@ from benchmarks.measure import seconds
 from benchmarks.slides import varied
 from tfpath.slides.tiles import Tiling, map_tiles, plan_tiles
 
-TILING, TILES = Tiling.of(224, 0.5), 600
+TILING, TILES = Tiling.of(224, 0.5), 1500
 
 
 def compare(name: str, path: Path) -> None:

@@ -58,21 +58,33 @@ def test_each_format_is_one_slide_with_its_pixels_and_resolution(image, tmp_path
         {"compression": "lzw"},
         {"compression": "zlib", "predictor": True},
         {"compression": None},
+        {"compression": 33005, "description": "Aperio "},
     ],
 )
 def test_the_fast_and_general_paths_agree(image, tmp_path, options, shrink):
     with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
         tiff.write(image[:700, :1000], **formats.TILED | options)
-        tiff.write(formats.shrunk(image[:700, :1000], 4), subfiletype=1, **formats.TILED | options)
+        if "description" not in options:
+            small = formats.shrunk(image[:700, :1000], 4)
+            tiff.write(small, subfiletype=1, **formats.TILED | options)
     with Slide(path, TiffSource(path)) as fast, Slide(path, OpenSlideSource(path)) as general:
         assert difference(everything(fast, shrink), everything(general, shrink)) < 2
 
 
-def test_they_agree_on_every_real_slide_that_both_read(real_data):
-    path = real_data / "slides" / "CMU-1-Small-Region.svs"
+@pytest.mark.parametrize("name", ["CMU-1-Small-Region.svs", "tcga-cr-7395-01a-01-ts1.svs"])
+def test_they_agree_on_every_real_slide_that_both_read(real_data, name):
+    path = real_data / "slides" / name
     with Slide(path, TiffSource(path)) as fast, Slide(path, OpenSlideSource(path)) as general:
-        for shrink in (1, 2, 4, 8):
-            assert difference(everything(fast, shrink), everything(general, shrink)) < 2
+        for level, reduction in [(0, 1), (0, 2), (0, 4), (0, 8), (-1, 1)]:
+            # Away from its corner, OpenSlide resamples a level whose scale is no whole number.
+            sides_px = [
+                1024 if level else side // reduction for side in (fast.width_px, fast.height_px)
+            ]
+            for slide in (fast, general):
+                slide.source.levels = slide.levels if level else slide.levels[:1]
+            shrink = reduction * fast.levels[level].downsample
+            ours, theirs = (of.plane(shrink).read(0, 0, *sides_px).pixels for of in (fast, general))
+            assert difference(ours, theirs) < 2
 
 
 def test_a_tile_that_aperio_left_empty_is_drawn_from_the_level_below(image, tmp_path):

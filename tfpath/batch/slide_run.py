@@ -1,5 +1,6 @@
 """Running the tasks on one slide, and keeping its record true at every moment."""
 
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ from tfpath.slides.slide import Reading, check_regular
 from tfpath.tasks.job import Input, Job, Task, input_name, input_path
 from tfpath.tasks.spatial import SpatialTask
 from tfpath.tasks.tissue import TissueTask
+
+# Beside this much work, loading a network again costs little, so only one is held at a time.
+LONG_TASK_S = 3
 
 
 class Order(NamedTuple):
@@ -119,7 +123,9 @@ class SlideRun:
         record.tasks[task.name] = TaskRecord(files=stored.files)
         record.status, record.error = "failed", UNFINISHED
         self._save(record)
-        outcome = task.run(own)
+        start_s, outcome = time.monotonic(), task.run(own)
+        if time.monotonic() - start_s > LONG_TASK_S:
+            runtime.free_memory()
         self._discard(job, {*stored.files} - {*outcome.files})
         record.tasks[task.name] = TaskRecord(key=key, reading=reading, **dict(outcome))
 

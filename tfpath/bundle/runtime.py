@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -114,8 +115,15 @@ class Network:
 
     def __call__(self, *values: NDArray, **named: NDArray) -> Outputs:
         with self._lock:
-            self._loaded = self._loaded or self._load()
-        return self._loaded(*values, *named.values())
+            if (loaded := self._loaded) is None:
+                loaded = self._loaded = self._load()
+                _networks.add(self)
+        return loaded(*values, *named.values())
+
+    def unload(self) -> None:
+        """A GPU's memory is not what runs short, and its networks are slow to load."""
+        if isinstance(self._loaded, LiteModel):
+            self._loaded = None
 
     def _load(self) -> Callable[[NDArray], Outputs]:
         path = self._bundle.path / self._file_name
@@ -132,3 +140,12 @@ class Network:
 
             return Replicas(self._bundle, str(self._signature))
         return LiteModel(path, engine.threads, engine.delegate)
+
+
+_networks: weakref.WeakSet[Network] = weakref.WeakSet()
+
+
+def free_memory() -> None:
+    """Unload this process's networks. Each is loaded again when it is next called."""
+    for network in list(_networks):
+        network.unload()

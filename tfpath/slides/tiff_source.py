@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from tfpath.errors import SlideError
-from tfpath.slides.jpeg import decode_jpeg, whole_stream
+from tfpath.slides.jpeg import decode_half, decode_jpeg, whole_stream
 from tfpath.slides.source import (
     Level,
     Patch,
@@ -72,10 +72,12 @@ class TiffSource(Source):
     def needs_openslide(self) -> bool:
         """Say whether this file has what only OpenSlide reads rightly."""
         if self.vendor == "aperio":
-            # Its JPEG 2000 is YCbCr, and where an encoder left a tile empty, the levels above it
-            # are wrong and must be drawn again from the one below.
+            # Its other JPEG 2000 is YCbCr. And where an encoder left a tile empty, the levels
+            # above it are wrong, and must be drawn again from the one below.
             return self._tiff.series[0].kind != "svs" or not all(
-                page.is_tiled and _is_plain_jpeg(page) and all(page.databytecounts)
+                page.is_tiled
+                and (_is_plain_jpeg(page) or _is_rgb_jpeg2000(page))
+                and all(page.databytecounts)
                 for page in self._pages
             )
         # tifffile leaves YCbCr as it is, unless the codec converts it.
@@ -95,6 +97,10 @@ class TiffSource(Source):
                 is_rgb = page.photometric == PHOTOMETRIC.RGB
                 stream = whole_stream(b"".join(planes.values()), page.jpegtables, is_rgb=is_rgb)
                 return Patch(decode_jpeg(stream, reduction, (width_px, height_px)))
+            if reduction > 1 and _is_rgb_jpeg2000(page):
+                # A stream with a single resolution cannot be halved, and is decoded whole below.
+                with contextlib.suppress(*UNDECODABLE):
+                    return Patch(decode_half(b"".join(planes.values()))).reduced(reduction // 2)
             alpha = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNSPECIFIED
             samples = _decode_any(page, planes)[..., : 4 if alpha else 3]
             pixels = to_rgb8(samples, self._bits, premultiplied=alpha == EXTRASAMPLE.ASSOCALPHA)
@@ -144,12 +150,19 @@ def _chunk_px(page: tifffile.TiffPage) -> tuple[int, int]:
     return page.imagewidth, min(page.rowsperstrip, page.imagelength)
 
 
+def _is_rgb_jpeg2000(page: tifffile.TiffPage) -> bool:
+    return page.compression == COMPRESSION.APERIO_JP2000_RGB and _is_plain(page)
+
+
 def _is_plain_jpeg(page: tifffile.TiffPage) -> bool:
-    return (
-        page.compression == COMPRESSION.JPEG
-        and page.planarconfig == PLANARCONFIG.CONTIG
-        and (page.samplesperpixel, page.bitspersample) == (3, 8)
-    )
+    return page.compression == COMPRESSION.JPEG and _is_plain(page)
+
+
+def _is_plain(page: tifffile.TiffPage) -> bool:
+    return page.planarconfig == PLANARCONFIG.CONTIG and (
+        page.samplesperpixel,
+        page.bitspersample,
+    ) == (3, 8)
 
 
 def _decode_any(page: tifffile.TiffPage, planes: dict[int, bytes]) -> NDArray:

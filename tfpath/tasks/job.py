@@ -12,7 +12,7 @@ from tfpath.cohort.features import Bag, BagFile, Origin
 from tfpath.errors import SlideError
 from tfpath.files import cache_key
 from tfpath.report.content import Section
-from tfpath.report.pictures import fit, save_picture
+from tfpath.report.pictures import PICTURE_PX, fit, save_picture
 from tfpath.slides.discovery import slide_name
 from tfpath.slides.slide import Reading, Slide
 from tfpath.slides.source import Rgb
@@ -97,7 +97,8 @@ class Job(ExitStack):
     @functools.cached_property
     def picture(self) -> Rgb:
         """The overview at the size of the report's pictures."""
-        return fit(self.tissue.overview)
+        side_px = max(self.tissue.overview.shape)
+        return fit(self.tissue.overview, min(max(side_px, PICTURE_PX // 2), PICTURE_PX))
 
     def save_overlay(self, path: Path, image: Rgb) -> None:
         """Save a picture that spans the whole slide."""

@@ -19,10 +19,14 @@ SUBPIXEL_BITS = 4
 
 def density_map(picture: Rgb, counts: NDArray, tissue: Mask, pixel_um: float) -> tuple[Rgb, int]:
     """Colour the tissue by `counts` per picture pixel. Also return the top colour's nuclei/mm²."""
-    smooth = cv2.GaussianBlur(counts, (0, 0), max(SMOOTHING_UM / pixel_um, 1))
+    sigma_px = max(SMOOTHING_UM / pixel_um, 1)
+    # In a close-up the kernel would span hundreds of pixels, so it is applied to a coarser grid.
+    step = max(sigma_px / 4, 1)
+    coarse = resize(counts, *(max(round(side / step), 1) for side in counts.shape[::-1]))
+    smooth = cv2.resize(cv2.GaussianBlur(coarse, (0, 0), sigma_px / step), counts.shape[::-1])
     per_mm2 = smooth * (UM_PER_MM / pixel_um) ** 2
     top = 1000 * max(math.ceil(per_mm2.max() / 1000), 1)
-    colours = heat_colours((255 * per_mm2 / top).astype(np.uint8))
+    colours = heat_colours((255 * per_mm2 / top).clip(0).astype(np.uint8))
     return blend(picture, colours, rescale(tissue, counts.shape), HEAT_OPACITY), top
 
 
