@@ -14,10 +14,30 @@ from tfpath.settings import ENCODER_REPOSITORIES
 from tfpath.slides.pyramid import write_image
 from tfpath.slides.synthetic import synthetic_section
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # The cores are taken, and idle threads would only spin.
+    os.environ.update(
+        dict.fromkeys(["TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    )
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+
+SLOWEST = (
+    "test_docs",
+    "train/test_nuclei",
+    "train/test_devices",
+    "train/",
+    "models/",
+    "workflows/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """Start the slowest files first, so that the processes finish together."""
+    items.sort(key=lambda item: [name in item.nodeid for name in SLOWEST], reverse=True)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -84,13 +104,12 @@ def feature_cohort(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def feature_model(feature_cohort):
-    return tfpath.train_grade(
-        feature_cohort / "bags.npz",
-        labels=feature_cohort / "labels.csv",
-        output=feature_cohort / "model",
-        epochs=6,
-    )
+def feature_model(feature_cohort, tmp_path_factory):
+    def train(output):
+        labels = feature_cohort / "labels.csv"
+        tfpath.train_grade(feature_cohort / "bags.npz", labels=labels, output=output, epochs=6)
+
+    return tfpath.load(made_once(tmp_path_factory, "feature-model", train))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 import csv
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -43,6 +44,11 @@ def capped(*arguments):
     result = python_without_tensorflow(code, *arguments, env=few_threads)
     assert "Traceback" not in result.stderr
     return result
+
+
+def heed_ctrl_c():
+    """A process that is started from a background job inherits a deaf ear."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def wait_until(holds, limit_s=120):

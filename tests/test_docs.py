@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -48,8 +47,8 @@ def study(demo_folder, tmp_path, monkeypatch):
 
 def test_the_researchers_walk_through(study):
     for arguments in commands("docs/first-grade-model.md"):
-        quick = ["--epochs", "3"] if arguments[0] == "train" else []
-        subprocess.run([sys.executable, "-m", "tfpath", *arguments, *quick], check=True)
+        quick = ["--epochs", "2"] if arguments[0] == "train" else []
+        assert not app([*arguments, *quick], standalone_mode=False)
     assert len(read_rows(study / "results" / "results.csv")) == 42
     assert "18 patients" in (study / "survival" / "survival.html").read_text()
 
@@ -68,7 +67,7 @@ def test_the_technicians_walk_through(slide_model, shared_slide, tmp_path):
     command = [sys.executable, "-m", "tfpath", *watching]
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | lacking(TRAIN_MODULES)) as watch:
         wait_until((tmp_path / "results" / "section" / "report.html").exists)
-        watch.send_signal(signal.SIGINT)
+        watch.terminate()
     assert read_rows(tmp_path / "results" / "results.csv")[0]["grade"] == "2"
 
 

@@ -21,8 +21,8 @@ def test_converted_encoders_give_pytorchs_features(real_data, name):
     encoder = find_encoder(source, Tiling.of(224, 0.5))
     assert_builtin(encoder.path)
     ours = encoder.encode(reference["tiles"])
-    saved = load_saved_model(encoder.bundle).from_pixels(reference["tiles"])["features"]
-    np.testing.assert_allclose(ours, saved, atol=1e-4)
+    saved = load_saved_model(encoder.bundle)
+    np.testing.assert_allclose(ours, saved.from_pixels(reference["tiles"])["features"], atol=1e-4)
     theirs = reference[name.replace("-", "_")]
     lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
     assert ((ours * theirs).sum(axis=1) / lengths >= 0.9999).all()

@@ -55,6 +55,7 @@ def test_an_ensemble_learns_and_evaluate_repeats_its_test(tmp_path):
         True,
     )
     assert {path.suffix for path in bundle.path.iterdir()} == {
+        ".npz",
         ".onnx",
         ".json",
         ".csv",

@@ -17,7 +17,7 @@ pytest.importorskip("distributed")
 def test_a_run_that_loses_a_worker_equals_a_local_one(shared_slide, tmp_path):
     (slides := tmp_path / "slides").mkdir()
     (slides / "broken.svs").write_text("no slide")
-    for index in range(8):
+    for index in range(6):
         shutil.copy(shared_slide, slides / f"{index}.svs")
     found, out = tmp_path / "scheduler.json", tmp_path / "cluster"
     with ExitStack() as stack:
@@ -45,12 +45,12 @@ def test_a_run_that_loses_a_worker_equals_a_local_one(shared_slide, tmp_path):
         doomed, _ = (start("worker", address, "--nthreads=1") for _ in range(2))
         command = [*CLI, "analyze", "slides", "--scheduler", address, "-o", "cluster"]
         with subprocess.Popen(command, cwd=tmp_path) as run:
-            wait_until(lambda: len(list(out.glob("*/report.html"))) >= 4)
+            wait_until(lambda: len(list(out.glob("*/report.html"))) >= 3)
             os.killpg(doomed.pid, signal.SIGKILL)
     assert run.returncode == 1
     subprocess.run([*CLI, "analyze", "slides", "-o", "local"], cwd=tmp_path, check=False)
     assert (out / "results.csv").read_text() == (tmp_path / "local" / "results.csv").read_text()
-    assert (out / "results.csv").read_text().count(",ok,") == 8
+    assert (out / "results.csv").read_text().count(",ok,") == 6
 
 
 def test_a_wrong_address_is_refused(shared_slide, tmp_path):

@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from tests.helpers import CLI, read_rows, wait_until
+from tests.helpers import CLI, heed_ctrl_c, read_rows, wait_until
 from tfpath.progress import pulse
 from tfpath.workers import Lost, map_isolated
 
@@ -22,7 +22,8 @@ def test_a_crash_or_a_hang_costs_one_item_and_slow_work_is_no_hang():
                 pulse()
         return item.upper()
 
-    found = dict(map_isolated(work, ["a", "crash", "hang", "slow", "b"], 3, timeout_s=4))
+    found = dict(map_isolated(work, ["a", "hang", "slow", "b"], 3, timeout_s=4))
+    found |= map_isolated(work, ["crash", "b"], 1)
     assert [found[item] for item in ("a", "slow", "b")] == ["A", "SLOW", "B"]
     assert isinstance(found["crash"], Lost) and "SIGSEGV" in found["crash"].cause
     assert "no progress for 4 s" in found["hang"].cause
@@ -51,7 +52,9 @@ def test_a_stopped_run_leaves_no_process_and_frees_its_folder(shared_slide, tmp_
     for index in range(40):
         (slides / f"{index}.svs").write_bytes(shared_slide.read_bytes())
     command = [*CLI, "analyze", slides, "-o", out := tmp_path / "out"]
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
+    with psutil.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed_ctrl_c
+    ) as run:
         wait_until(lambda: any(out.glob("*/report.html")))
         refused = subprocess.run(command, capture_output=True, text=True, check=False)
         assert (refused.returncode, "another run" in refused.stderr) == (2, True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfpath.cohort.follow_up import numbers_of
-from tfpath.cohort.labels import class_name, class_order, comparable
+from tfpath.cohort.names import class_name, class_order, comparable
 from tfpath.cohort.patients import Column, is_measurement
 from tfpath.cohort.tables import number_in
 from tfpath.errors import TableError, UsageError

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tfpath.cohort.labels import comparable
+from tfpath.cohort.names import comparable
 from tfpath.cohort.table_files import read_text
 from tfpath.cohort.tables import Table, read_table
 from tfpath.errors import TableError

@@ -2,7 +2,7 @@
 
 import re
 
-from tfpath.cohort.labels import class_name, comparable
+from tfpath.cohort.names import class_name, comparable
 from tfpath.cohort.patients import Column
 from tfpath.cohort.tables import number_in
 from tfpath.errors import TableError, UsageError

@@ -2,13 +2,8 @@
 
 from collections.abc import Iterable
 
-from tfpath.cohort.labels import (
-    PATIENT_COLUMNS,
-    SLIDE_COLUMNS,
-    comparable,
-    match_slides,
-    row_patients,
-)
+from tfpath.cohort.labels import PATIENT_COLUMNS, SLIDE_COLUMNS, match_slides, row_patients
+from tfpath.cohort.names import comparable
 from tfpath.cohort.tables import Table, header_key, read_table
 from tfpath.errors import TableError
 from tfpath.files import PathLike

@@ -1,12 +1,11 @@
 """What a label table says about each slide."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 
+from tfpath.cohort.names import class_name, comparable, one_spelling, tcga_patient
 from tfpath.cohort.tables import MISSING, Table, header_key, read_table
 from tfpath.errors import TableError
 from tfpath.files import PathLike, strip_suffix
@@ -29,15 +28,6 @@ COMPONENT_COLUMNS = {
     "pleomorphism": ("pleomorphism", "nuclear_pleomorphism"),
     "mitosis": ("mitosis", "mitoses", "mitotic", "mitotic_count", "mitotic_rate"),
 }
-TCGA_PATIENT = re.compile(r"TCGA-\w{2}-\w{4}", re.IGNORECASE)
-TUMOR = re.compile(
-    r"tumou?r|malignan|neoplas|cancer|carcinoma|invasive|^(positive|pos|yes|1)$", re.I
-)
-NEGATED = re.compile(r"(?<![a-z])(non|not?(?![a-z])|free|negative)|^no|stroma|lymphocyte", re.I)
-GRADE = re.compile(r"(?:g|grade)?[\s_-]*(\d|i{1,3}|iv)", re.IGNORECASE)
-NUMBERED_CLASS = re.compile(r"(?:density|class|density[\s_-]*class)[\s_-]*(\d)", re.IGNORECASE)
-ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
-WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0+|(?:[.,]0+)?[eE]\+0+)")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "use"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -155,25 +145,6 @@ def row_labels(
     return table.values(column) if column else patients, kept
 
 
-def tcga_patient(slide: str) -> str | None:
-    match = TCGA_PATIENT.match(slide)
-    return match[0].upper() if match else None
-
-
-def names_tumor(name: str) -> bool:
-    return bool(TUMOR.search(name)) and not NEGATED.search(name)
-
-
-def class_order(label: str) -> tuple[float, str]:
-    """Sort numbers by value, before words."""
-    return (int(label) if label.isdecimal() else float("inf")), label
-
-
-def comparable(name: str) -> str:
-    # macOS stores accents in file names decomposed, and tables hold them composed.
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def _without_suffix(slide_id: str) -> str:
     # Windows' path rules accept both kinds of slash.
     return strip_suffix(PureWindowsPath(slide_id).name, SLIDE_SUFFIXES + FEATURE_SUFFIXES)
@@ -198,25 +169,6 @@ def _patients(table: Table, slides: list[str], chosen: str | None) -> list[str]:
             "if each slide is from a different patient."
         )
     return from_barcodes
-
-
-def one_spelling(values: list[str]) -> list[str]:
-    """Spell values that differ only in letter case as the first of them is spelt."""
-    first: dict[str, str] = {}
-    return [first.setdefault(comparable(value), value) for value in values]
-
-
-def class_name(text: str, column: str) -> str | None:
-    text = unicodedata.normalize("NFKC", text)  # Full-width digits are digits.
-    if MISSING.fullmatch(text):
-        return None
-    if whole := WHOLE_NUMBER.fullmatch(text):
-        return whole[1]
-    if numbered := NUMBERED_CLASS.fullmatch(text):
-        return numbered[1]
-    if "grade" in header_key(column) and (grade := GRADE.fullmatch(text)):
-        return ROMAN.get(grade[1].lower(), grade[1])
-    return text
 
 
 def classes_in(table: Table, column: str) -> list[str | None]:

@@ -9,14 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfpath.cohort.joins import with_labels
-from tfpath.cohort.labels import (
-    PATIENT_COLUMNS,
-    SLIDE_COLUMNS,
-    classes_in,
-    comparable,
-    passes,
-    row_patients,
-)
+from tfpath.cohort.labels import PATIENT_COLUMNS, SLIDE_COLUMNS, classes_in, passes, row_patients
+from tfpath.cohort.names import comparable
 from tfpath.cohort.table_files import in_sheet
 from tfpath.cohort.tables import Table, number_in, read_table
 from tfpath.errors import TableError
@@ -138,6 +132,8 @@ class Patients:
         found = [
             (of, column) for of in self.tables.values() if (column := of.table.find([name], name))
         ]
+        # A results.csv's status says whether the slide was read, which nobody means here.
+        found = [(of, at) for of, at in found if at != "status" or not of.table.is_results] or found
         if len(found) > 1:
             first, second = (of.table.path for of, _ in found[:2])
             raise TableError(

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfpath.cohort.labels import SlideLabel, class_order
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.names import class_order
 from tfpath.errors import TableError
 from tfpath.progress import listing
 

@@ -47,6 +47,10 @@ class Table:
             places[header_key(name)].append(index)
         return places
 
+    @property
+    def is_results(self) -> bool:
+        return _is_results(self.header)
+
     def _index(self, column: str) -> int:
         return next(at for at in self._by_key[header_key(column)] if self.header[at] == column)
 
@@ -173,10 +177,14 @@ def _header(rows: Rows, id_keys: set[str]) -> int | None:
     return min(headers, key=lambda i: (rows[i][0].startswith("#"), widths[i] == 1), default=None)
 
 
+def _is_results(header: list[str]) -> bool:
+    return header[:3] == ["slide", "status", "message"]
+
+
 def _body(path: Path, rows: Rows, has_row_names: bool) -> tuple[list[str], Rows]:
     header, *body = rows
-    # In tfpath's own tables, which have a status, such a word is a slide's name.
-    while body and SUMMARY.fullmatch(body[-1][0]) and header[:2] != ["slide", "status"]:
+    # In tfpath's own table, such a word is a slide's name.
+    while body and SUMMARY.fullmatch(body[-1][0]) and not _is_results(header):
         body.pop()
     if body and all(len(row) == len(header) + 1 and row[-1] for row in body) and has_row_names:
         header = ["", *header]  # R gives the column of row names no name.

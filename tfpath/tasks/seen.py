@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from tfpath.bundle import Bundle
 from tfpath.bundle.manifest import PREDICTIONS_FILE
-from tfpath.cohort.labels import comparable, tcga_patient
+from tfpath.cohort.names import comparable, tcga_patient
 from tfpath.cohort.tables import Cell, read_table
 
 SEEN_NOTE = "The model was trained on this slide or patient, so this is no fair test."

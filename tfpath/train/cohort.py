@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfpath.cohort.features import BagFile, Origin
-from tfpath.cohort.labels import COMPONENT_COLUMNS, SlideLabel, class_order
+from tfpath.cohort.labels import COMPONENT_COLUMNS, SlideLabel
+from tfpath.cohort.names import class_order
 from tfpath.errors import SlideError, UsageError
 from tfpath.progress import progress_bar, say
 from tfpath.settings import COMPONENT_SCORES

@@ -54,7 +54,7 @@ def find_checkpoint(source: PathLike) -> Checkpoint:
     path = fetch_weights(repository)
     if name in ENCODER_REPOSITORIES:  # Their shapes say all that is needed.
         return Checkpoint(name, path, {}, "cc-by-nc-nd-4.0" if name == "uni" else "apache-2.0")
-    fetch_side_files(repository, [*ENCODER_CONFIG_FILES, CARD_FILE])
+    fetch_side_files(repository, path, [*ENCODER_CONFIG_FILES, CARD_FILE])
     card = path.with_name(CARD_FILE)
     licence = (metadata_load(card) or {}).get("license") if card.exists() else None
     return Checkpoint(name, path, _config(path), licence and str(licence))

@@ -23,12 +23,14 @@ def fetch_weights(repository: str) -> Path:
     raise UsageError(f"{repository}: has neither {' nor '.join(WEIGHTS_FILES)}.")
 
 
-def fetch_side_files(repository: str, names: Iterable[str]) -> None:
+def fetch_side_files(repository: str, weights: Path, names: Iterable[str]) -> None:
     """Put beside the weights those of these files that the repository has."""
+    # The cache has a folder for each commit, and the repository may have moved on from this one.
+    revision = weights.parent.name
     for name in names:
-        if try_to_load_from_cache(repository, name) is None:
+        if try_to_load_from_cache(repository, name, revision=revision) is None:
             with _downloading(repository):
-                hf_hub_download(repository, name)
+                hf_hub_download(repository, name, revision=revision)
 
 
 @contextmanager

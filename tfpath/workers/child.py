@@ -69,8 +69,9 @@ def load(module: str) -> None:
 def call(folder: str, function: bytes, item: object) -> Any:
     """`folder` is the parent's working folder, which may have changed since this process began."""
     os.chdir(folder)
+    work = _unpickled(function)
     cast(Relay, progress.screen).begin()
-    return _unpickled(function)(item)
+    return work(item)
 
 
 def forget() -> None:

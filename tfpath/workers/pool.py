@@ -20,6 +20,8 @@ from tfpath.settings import DEFAULT_TIMEOUT_S
 from tfpath.workers import child
 
 TICK_S = 0.1
+# Starting and importing are not held against a call.
+START_S = 120
 # A process that waits this long for more work ends. Until then, the next call starts at once.
 IDLE_S = 30
 
@@ -46,7 +48,7 @@ class Worker:
     def submit(self, function: Callable[..., Any], *arguments: object) -> Future:
         # loky replaces a process that has grown, between two calls. That is no news to users.
         warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
-        self.quiet_s = 0
+        self.quiet_s = -START_S
         return self._executor.submit(function, *arguments)
 
     def listen(self) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from tfpath.bundle import Bundle
-from tfpath.cohort.labels import SlideLabel, one_spelling, tcga_patient
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.names import one_spelling, tcga_patient
 from tfpath.cohort.splits import split_by_patient
 from tfpath.errors import SlideError, UsageError, validated
 from tfpath.extras import require_train

@@ -12,7 +12,8 @@ from tfpath.batch.folder import ResultsFolder
 from tfpath.batch.inputs import find_inputs
 from tfpath.batch.run import Run
 from tfpath.bundle import Bundle
-from tfpath.cohort.labels import SlideLabel, comparable
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.names import comparable
 from tfpath.errors import SlideError, TableError, UsageError
 from tfpath.files import PathLike, Paths, write_text
 from tfpath.progress import listing, say

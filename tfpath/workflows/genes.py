@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfpath.cohort.expression import read_counts, read_gene_sets
-from tfpath.cohort.labels import class_order
+from tfpath.cohort.names import class_order
 from tfpath.cohort.patients import Attrition, Patients, PatientTable, is_measurement
 from tfpath.cohort.table_files import in_sheet
 from tfpath.cohort.tables import write_table

@@ -9,7 +9,8 @@ import numpy as np
 
 from tfpath.bundle import Bundle
 from tfpath.cohort.feature_table import FeatureTable, read_feature_table
-from tfpath.cohort.labels import SlideLabel, class_name, class_order, comparable
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.names import class_name, class_order, comparable
 from tfpath.cohort.splits import split_by_patient
 from tfpath.cohort.table_files import in_sheet
 from tfpath.cohort.tables import header_key

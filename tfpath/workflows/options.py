@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from tfpath.bundle import Bundle
 from tfpath.bundle.runtime import Engine
-from tfpath.cohort.labels import comparable
+from tfpath.cohort.names import comparable
 from tfpath.cohort.resolutions import read_resolutions
 from tfpath.cohort.table_files import TableFile, in_sheet
 from tfpath.errors import UsageError

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfpath.cohort.features import BagFile
-from tfpath.cohort.labels import SlideLabel, class_order
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.names import class_order
 from tfpath.cohort.splits import Trial
 from tfpath.errors import SlideError, UsageError
 from tfpath.progress import say

@@ -5,14 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from tfpath.cohort.labels import (
-    SLIDE_COLUMNS,
-    SPLIT_NAMES,
-    SlideLabel,
-    class_name,
-    one_spelling,
-    tcga_patient,
-)
+from tfpath.cohort.labels import SLIDE_COLUMNS, SPLIT_NAMES, SlideLabel
+from tfpath.cohort.names import class_name, one_spelling, tcga_patient
 from tfpath.cohort.tables import Table, read_table
 from tfpath.errors import SlideError, UsageError
 from tfpath.files import PathLike, Paths, as_paths

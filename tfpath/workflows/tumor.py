@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfpath.bundle import Bundle, load
-from tfpath.cohort.labels import SlideLabel, tcga_patient
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.names import tcga_patient
 from tfpath.errors import SlideError, UsageError, validated
 from tfpath.extras import require_train
 from tfpath.files import PathLike, Paths

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfpath.cohort.centroids import CentroidFile, Centroids
 from tfpath.cohort.feature_table import MADE_WITH
-from tfpath.cohort.labels import comparable, names_tumor
+from tfpath.cohort.names import comparable, names_tumor
 from tfpath.cohort.tables import Cell, write_table
 from tfpath.errors import SlideError
 from tfpath.files import cache_key

@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tfpath.cohort.labels import SPLIT_NAMES, comparable, names_tumor
+from tfpath.cohort.labels import SPLIT_NAMES
+from tfpath.cohort.names import comparable, names_tumor
 from tfpath.errors import UsageError
 from tfpath.files import Paths, as_paths, stamp, strip_suffix, walk_files
 from tfpath.progress import listing, say

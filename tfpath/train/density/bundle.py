@@ -12,7 +12,8 @@ import numpy as np
 from tfpath.bundle.bundle import Bundle, load
 from tfpath.bundle.checks import finish
 from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
-from tfpath.cohort.labels import SlideLabel, class_order
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.names import class_order
 from tfpath.cohort.tables import Cell, write_table
 from tfpath.convert.export import count_parameters, library_versions
 from tfpath.convert.pictures import export_pictures

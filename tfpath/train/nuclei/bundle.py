@@ -14,7 +14,8 @@ from tfpath import data
 from tfpath.bundle.bundle import Bundle, load
 from tfpath.bundle.checks import finish
 from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
-from tfpath.cohort.labels import SlideLabel, class_order
+from tfpath.cohort.labels import SlideLabel
+from tfpath.cohort.names import class_order
 from tfpath.cohort.tables import write_table
 from tfpath.convert.export import count_parameters, library_versions
 from tfpath.convert.nuclei import export_nuclei
