@@ -5,6 +5,7 @@ SLIDE_SUFFIXES = (
     *(".ome.tif", ".ome.tiff", ".ome.btf", ".tif", ".tiff", ".btf"),
     *(".png", ".jpg", ".jpeg", ".heic", ".heif"),
 )
+JPEG_SUFFIXES = (".jpg", ".jpeg")
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".npy", ".npz", ".pt")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".csv.gz", ".tsv.gz")
 # This hidden folder marks a results folder as tfpath's, and holds its bookkeeping.

@@ -49,7 +49,7 @@ NO_GRADE_MODEL = Section(
 
 class ResultsFolder:
     def __init__(self, path: Path, *, is_watched: bool = False) -> None:
-        self.path, self._is_watched, self._is_locked = path, is_watched, False
+        self.path, self.is_watched, self._is_locked = path, is_watched, False
         # An empty file here for each entry of the folder that tfpath may overwrite.
         self._claims = path / OUTPUT_MARKER / "claimed"
 
@@ -187,7 +187,7 @@ class ResultsFolder:
             rescans=[
                 record.slide for record, row in zip(records, rows, strict=True) if row.get("rescan")
             ],
-            is_watched=self._is_watched,
+            is_watched=self.is_watched,
             synthetic=any(record.synthetic for record in records),
         )
         return records

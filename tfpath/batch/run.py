@@ -12,6 +12,7 @@ from tfpath.batch.slide_run import Order, SlideRun
 from tfpath.bundle.runtime import Engine
 from tfpath.errors import UsageError
 from tfpath.progress import progress_bar, say
+from tfpath.settings import JPEG_SUFFIXES
 from tfpath.slides.members import member_files
 from tfpath.slides.slide import Reading
 from tfpath.tasks.embed import EmbedTask, feature_path
@@ -60,6 +61,8 @@ class Run:
             if compute.scheduler:
                 client = stack.enter_context(connected(compute.scheduler))
                 results = map_on_cluster(client, run, orders, compute.timeout_s)
+            elif self._is_lone_photograph(inputs):
+                results = ((order, run(order)) for order in orders)
             else:
                 results = map_isolated(run, orders, processes, compute.timeout_s)
             if self.folder:
@@ -72,6 +75,12 @@ class Run:
                     say(f"{record.slide}: {record.status}. {record.message}")
                 advance(1)
         return [records[source] for source in inputs]
+
+    def _is_lone_photograph(self, inputs: Sequence[Input]) -> bool:
+        """A worker would add half to its time and memory, and has no other slide to protect."""
+        is_watched = self.folder and self.folder.is_watched
+        is_jpeg = input_path(inputs[0]).suffix.lower() in JPEG_SUFFIXES
+        return len(inputs) == 1 and is_jpeg and not is_watched
 
     def _shares(self, inputs: Sequence[Input]) -> tuple[int, int]:
         """Return the number of processes, and of threads in each."""

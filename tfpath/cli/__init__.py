@@ -7,6 +7,7 @@ import sys
 
 from tfpath.cli.commands import app
 from tfpath.errors import SlideError, TfpathError
+from tfpath.settings import JPEG_SUFFIXES
 
 SLIDE_COMMANDS = ("analyze", "density", "tile", "embed", "grade", "nuclei", "spatial")
 
@@ -21,7 +22,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # A service manager's request to stop is met as Ctrl-C is.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if len(sys.argv) > 2 and sys.argv[1] in SLIDE_COMMANDS and not {"-h", "--help"} & {*sys.argv}:
+    may_skip_workers = any(
+        word.lower().endswith((*JPEG_SUFFIXES, "-h", "--help")) for word in sys.argv
+    )
+    if len(sys.argv) > 2 and sys.argv[1] in SLIDE_COMMANDS and not may_skip_workers:
         from tfpath.workers import start_early
 
         start_early("tfpath.batch.slide_run")
