@@ -11,8 +11,10 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".csv.gz", ".tsv.gz"
 # This hidden folder marks a results folder as tfpath's, and holds its bookkeeping.
 OUTPUT_MARKER = ".tfpath"
 RECORD_NAME = "result.json"
+REPORT_FILE = "report.html"
 NUCLEI_FILE = "nuclei.csv"
 
+DEFAULT_LICENCE = "The terms of its training data apply."
 DEFAULT_TIMEOUT_S = 300.0
 DEFAULT_SETTLE_S = 10.0
 PRECISIONS = ("float32", "float16", "int8")

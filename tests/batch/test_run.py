@@ -202,3 +202,14 @@ def test_a_name_that_is_not_utf8_is_spelt_out(slide_path, out):
 def test_labels_add_the_patient(slide_path, tmp_path):
     (tmp_path / "labels.csv").write_text("slide_id,case_id\nsection.svs,007\n")
     assert tfpath.density(slide_path, labels=tmp_path / "labels.csv")["patient"].item() == "007"
+
+
+@pytest.mark.parametrize("obstacle", ["mpp", "roi"])
+def test_files_of_a_task_that_can_no_longer_run_are_named_until_replaced(slide_path, out, obstacle):
+    glass = slide_path.with_name("glass.geojson")
+    glass.write_text('{"type": "Polygon", "coordinates": [[[0, 0], [60, 0], [0, 60], [0, 0]]]}')
+    tfpath.tile(slide_path, output=out)
+    row = tfpath.tile(slide_path, output=out, **{obstacle: {"mpp": 4, "roi": glass}[obstacle]})
+    assert "tiles" not in row and (out / "section" / "tiles.csv").exists()
+    assert "Left from an earlier run: tiles.csv." in row["message"].item()
+    assert not tfpath.tile(slide_path, output=out)["message"].item()

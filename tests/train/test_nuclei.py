@@ -7,6 +7,8 @@ import pytest
 
 import tfpath
 from tests.helpers import cli, read_rows
+from tfpath.cohort.tables import write_table
+from tfpath.tasks.seen import TrainingIds, inherited_rows
 from tfpath.train.nuclei import fit
 from tfpath.train.nuclei.settings import NucleiSettings
 
@@ -100,3 +102,20 @@ def test_a_wrong_call_writes_nothing(annotated, tmp_path, options, message):
 def test_the_recipes_settings_are_valid(name):
     text = (Path(__file__).parents[2] / "training" / f"{name}.toml").read_text(encoding="utf-8")
     assert NucleiSettings(**tomllib.loads(text)).arch.startswith("maskrcnn")
+
+
+def test_fine_tuning_never_tests_on_what_an_earlier_model_has_seen(tuned, annotated, tmp_path):
+    assert TrainingIds(tuned).has("TCGA-18-5592-01Z-00-DX1", None) is True  # The starter's.
+    labels = tmp_path / "labels.csv"
+    labels.write_text("slide,patient,split\n0,a,val\n1,b,val\n2,c,test\n3,c,test\n4,d,train\n")
+    options = {"labels": labels, "init": tuned, "mpp": 0.5, "dry_run": True}
+    plan = tfpath.train_nuclei(annotated, output=tmp_path / "model", **options)
+    assert [(row["set"], row["images"]) for row in plan.sets] == [("train", 4), ("val", 1)]
+
+
+def test_an_exported_starting_model_leaves_it_unknown_who_was_seen(tuned, tmp_path):
+    rows = [{"slide": "a", "patient": "p", "split": "train"}]
+    rows += inherited_rows(tfpath.export(tuned, output=tmp_path / "exported"), ["a"])
+    write_table(tmp_path / "predictions.csv", rows, list(rows[0]))
+    ids = TrainingIds(tfpath.Bundle(tmp_path, tuned.manifest))
+    assert (ids.has("b", "p"), ids.has("b", "q")) == (True, "unknown")

@@ -23,7 +23,7 @@ from tfpath.files import (
 from tfpath.progress import listing
 from tfpath.report.content import Section
 from tfpath.report.pages import write_page, write_sections
-from tfpath.settings import OUTPUT_MARKER, RECORD_NAME
+from tfpath.settings import OUTPUT_MARKER, RECORD_NAME, REPORT_FILE
 from tfpath.slides.discovery import slide_name
 from tfpath.slides.members import member_files
 from tfpath.tasks.embed import feature_path
@@ -33,7 +33,7 @@ from tfpath.tasks.tissue import THUMBNAIL_FILE
 TABLE_FILE = "results.csv"
 PATIENTS_FILE = "patients.csv"
 SPATIAL_FILE = spatial.TABLE_FILE
-COHORT_PAGE, REPORT_FILE = "index.html", "report.html"
+COHORT_PAGE = "index.html"
 OWN_ENDS = (".h5", ".csv", ".html", ".json")
 # File systems allow 255, and a feature file's name is longer than its slide's.
 MAX_NAME_BYTES = 250

@@ -1,5 +1,6 @@
 """`result.json`: all that is known about one slide, across every command that was run on it."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
@@ -48,7 +49,13 @@ class Record(BaseModel):
             notes.append(
                 f"From an earlier run with another --mpp, --roi or --icc: {', '.join(older)}."
             )
+        if left := [Path(f).name for of in self.tasks.values() if not of.key for f in of.files]:
+            notes.append(f"Left from an earlier run: {', '.join(left)}.")
         return " ".join(dict.fromkeys(filter(None, notes)))
+
+    def void(self, task: str, *notes: str) -> None:
+        """Drop a task's result. Its files stay, as a mistyped option must not cost them."""
+        self.tasks[task] = TaskRecord(notes=[*notes], files=self.tasks.get(task, Outcome()).files)
 
     def row(self) -> dict[str, Cell]:
         """Return the slide's row of `results.csv`."""
@@ -67,11 +74,11 @@ class Record(BaseModel):
 COLUMN_ORDER = (
     *("slide", "status", "message", "tissue_mm2", "patient", "sections", "tiles"),
     *("density_percent", "density_class", "model_density_class", "tumor_mm2", "nuclei"),
-    *("blurred_percent", "rescan"),
 )
+LAST_COLUMNS = ("blurred_percent", "rescan", *FLAGS)
 
 
 def columns_of(rows: list[dict[str, Cell]]) -> list[str]:
     present = dict.fromkeys([*COLUMN_ORDER[:4], *(column for row in rows for column in row)])
     first = [column for column in COLUMN_ORDER if column in present]
-    return sorted(dict.fromkeys([*first, *present]), key=lambda column: column in FLAGS)
+    return sorted(dict.fromkeys([*first, *present]), key=lambda column: column in LAST_COLUMNS)

@@ -85,7 +85,8 @@ class SlideRun:
         if isinstance(job.source, Path):
             self._ensure(TissueTask(), job, record)
             if not record.tasks[TissueTask.name].values["sections"]:
-                record.tasks = {TissueTask.name: record.tasks[TissueTask.name]}
+                for name in record.tasks.keys() - {TissueTask.name}:
+                    record.void(name)
                 return "no_tissue"
         for task in self.tasks:
             if isinstance(job.source, CentroidFile) and not isinstance(task, SpatialTask):
@@ -94,7 +95,7 @@ class SlideRun:
                 self._ensure(task, job, record)
                 job.outcomes[task.name] = record.tasks[task.name]
             except SlideError as error:
-                record.tasks[task.name] = TaskRecord(notes=[printable(f"{task.name}: {error}")])
+                record.void(task.name, printable(f"{task.name}: {error}"))
         return "ok" if job.outcomes or not self.tasks else "failed"
 
     def _identify(self, job: Job, record: Record) -> None:
@@ -120,7 +121,7 @@ class SlideRun:
             stored.reading = reading
             return
         # If the run dies now, files that it has replaced must not pass for the stored result.
-        record.tasks[task.name] = TaskRecord(files=stored.files)
+        record.void(task.name)
         record.status, record.error = "failed", UNFINISHED
         self._save(record)
         start_s, outcome = time.monotonic(), task.run(own)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfpath.bundle.bundle import Bundle, load
 from tfpath.bundle.checks import finish, synthetic_inputs
-from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
+from tfpath.bundle.manifest import CARD_FILE, PREDICTIONS_FILE, Manifest
 from tfpath.cohort.features import Bag
 from tfpath.cohort.splits import Trial, plan_trials
 from tfpath.cohort.tables import Cell, write_table
@@ -21,11 +21,12 @@ from tfpath.files import atomic_folder, cache_key, stamp
 from tfpath.models.mil import Ensemble
 from tfpath.progress import say
 from tfpath.report.scores import Scored
+from tfpath.settings import REPORT_FILE
 from tfpath.tasks.embed import Encoder
 from tfpath.tasks.grade.columns import answer_cells, component_cells
 from tfpath.tasks.grade.grader import Grader
 from tfpath.tasks.grade.scoring import score_answers
-from tfpath.tasks.seen import TrainingIds, inherited_rows
+from tfpath.tasks.seen import inherited_rows, seen_by
 from tfpath.train.cohort import Cohort
 from tfpath.train.report import (
     COMPARISON_FILE,
@@ -63,11 +64,7 @@ def train_grade_bundle(study: Study, path: Path, workers: int) -> Bundle:
         for source, (of, encoder) in study.cohorts.items()
         for arch in study.archs
     ]
-    earlier = study.init and TrainingIds(study.init)
-    unfair = {
-        name for name, row in rows.items() if earlier and earlier.has(name, row.patient) is True
-    }
-    if unfair:
+    if unfair := seen_by(study.init, rows):
         say(f"The --init model has seen {len(unfair):,} of these slides, so they are not scored.")
     work = Path(f"{path.absolute()}-checkpoints-{_run_key(study)[:8]}")
     *folds, ranked = run_trials(candidates, trials, settings, unfair, work, workers)
@@ -117,9 +114,9 @@ def train_grade_bundle(study: Study, path: Path, workers: int) -> Bundle:
                 study, ranked, unfair, manifest
             )
             write_table(folder / COMPARISON_FILE, compared, list(compared[0]))
-        write_grade_card(folder / "README.md", manifest)
+        write_grade_card(folder / CARD_FILE, manifest)
         sections = [of.section for of in reversed(sets.values())]
-        write_training_report(folder / "report.html", manifest, sections, winner.fit)
+        write_training_report(folder / REPORT_FILE, manifest, sections, winner.fit)
         mean, square = cohort.moments(fitted).mean(axis=1)
         moments = np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))])
         finish(folder, manifest, synthetic_inputs(Bundle(folder, manifest), moments))

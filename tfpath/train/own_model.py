@@ -9,7 +9,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from tfpath.bundle.checks import finish
-from tfpath.bundle.manifest import Manifest
+from tfpath.bundle.manifest import CARD_FILE, Manifest
 from tfpath.convert.export import Outputs, count_parameters, library_versions
 from tfpath.convert.grade import export_grade
 from tfpath.convert.pictures import export_pictures
@@ -64,7 +64,7 @@ def write_own_grader(
     )
     with atomic_folder(path) as folder:
         export_grade(model, serve, bag, encoder, manifest, folder)
-        write_grade_card(folder / "README.md", manifest)
+        write_grade_card(folder / CARD_FILE, manifest)
         finish(folder, manifest)
 
 
@@ -90,7 +90,7 @@ def write_own_density(
     )
     with atomic_folder(path) as folder:
         export_pictures(model, serve, images, manifest, folder)
-        write_density_card(folder / "README.md", manifest)
+        write_density_card(folder / CARD_FILE, manifest)
         finish(folder, manifest)
 
 

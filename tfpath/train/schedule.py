@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tfpath.settings import DEFAULT_LICENCE
+
 
 class Schedule(NamedTuple):
     """Adam's rate is multiplied by `decay` after each epoch, which is `passes` over the data."""
@@ -32,7 +34,7 @@ class PictureSettings(BaseModel):
     passes: int | None = Field(default=None, ge=1)
     balance: bool = True
     seed: int = Field(default=0, ge=0, lt=2**31)
-    licence: str = "The terms of its training data apply."
+    licence: str = DEFAULT_LICENCE
 
     def over(self, usual: Schedule) -> Schedule:
         return usual._replace(**self.model_dump(include=set(usual._fields), exclude_none=True))

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tfpath.settings import DEFAULT_LICENCE
+
 # TCGA-BRCA's validation score has peaked by this many steps.
 USUAL_STEPS = 10_000
 
@@ -27,7 +29,7 @@ class GradeSettings(BaseModel):
     min_tile_share: float = Field(default=0.7, gt=0, le=1)
     standardize: bool = True
     component_weight: float = Field(default=1, ge=0)
-    licence: str = "The terms of its training data apply."
+    licence: str = DEFAULT_LICENCE
 
     def epochs_for(self, slides: int) -> int:
         return self.epochs or min(max(round(USUAL_STEPS / slides), 20), 100)

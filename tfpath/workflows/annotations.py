@@ -17,7 +17,7 @@ from tfpath.settings import DEFAULT_NUCLEI_ARCH
 from tfpath.tasks.nuclei import Detector, scoring
 from tfpath.tasks.nuclei.annotation_files import Annotated, find_annotated
 from tfpath.tasks.nuclei.truth import Truth, read_truth
-from tfpath.tasks.seen import TrainingIds
+from tfpath.tasks.seen import seen_by
 from tfpath.train.nuclei.settings import NucleiSettings
 from tfpath.workers import read_each
 from tfpath.workflows import plans
@@ -61,7 +61,7 @@ def train_nuclei(
     start = _start(init, chosen)
     items = find_annotated(data)
     rows = _rows(items, setup.table(labels), patient, where)
-    split = split_by_patient(rows, chosen.seed)
+    split = _split(rows, chosen.seed, start if isinstance(start, Bundle) else None)
     rows = {name: dataclasses.replace(row, split=split[name]) for name, row in rows.items()}
     items = [item for item in items if item.name in rows]
     data_weights = chosen.data_weights or [1.0] * len(as_paths(data))
@@ -105,8 +105,8 @@ def evaluate_nuclei(
     rows = _rows(items, labels, patient, where)
     truths = _read([item for item in items if item.name in rows], setup, classes)
     evaluation = scoring.evaluate(detector, truths, setup.compute.cores)
-    ids, notes = TrainingIds(bundle), []
-    if seen := [name for name, row in rows.items() if ids.has(name, row.patient) is True]:
+    notes = []
+    if seen := sorted(seen_by(bundle, rows)):
         notes.append(f"The model was trained on {listing(seen)}, so these scores are too high.")
     if foreign := {own for of in truths for own in of.classes if own} - set(detector.classes):
         notes.append(
@@ -160,6 +160,19 @@ def _rows(
     if any(row.split for row in stated.values()):
         return stated
     return {name: dataclasses.replace(row, split=rows[name].split) for name, row in stated.items()}
+
+
+def _split(rows: dict[str, SlideLabel], seed: int, init: Bundle | None) -> dict[str, str]:
+    """Patients that `init` has seen only train, or validate if no others do."""
+    split, seen = split_by_patient(rows, seed), seen_by(init, rows)
+    has_fair_val = any(split[name] == "val" for name in rows.keys() - seen)
+    if moved := sorted(
+        name for name in seen if split[name] == "test" or (split[name] == "val" and has_fair_val)
+    ):
+        say(f"The --init model has seen {listing(moved, 3)}, which therefore only train.")
+    if not has_fair_val:
+        say("The --init model has seen every validation image, so that score will be too high.")
+    return split | dict.fromkeys(moved, "train")
 
 
 def _start(init: Model | None, settings: NucleiSettings) -> Bundle | Path | None:

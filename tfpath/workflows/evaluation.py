@@ -20,12 +20,12 @@ from tfpath.progress import listing, say
 from tfpath.report.content import Section
 from tfpath.report.pages import write_sections
 from tfpath.report.scores import Scored
-from tfpath.settings import SECTION_PX
+from tfpath.settings import REPORT_FILE, SECTION_PX
 from tfpath.tasks.density.scoring import classify, score_sections
 from tfpath.tasks.grade import GradeTask
 from tfpath.tasks.grade.scoring import score_answers
 from tfpath.tasks.job import Input, input_name
-from tfpath.tasks.seen import TrainingIds
+from tfpath.tasks.seen import TrainingIds, seen_by
 from tfpath.tasks.tumor.examples import ExampleReader
 from tfpath.tasks.tumor.scoring import score_tiles
 from tfpath.workers import Compute
@@ -38,7 +38,7 @@ from tfpath.workflows.options import RunOptions, Setup
 from tfpath.workflows.sections import Labelled, find_labelled, read_sections
 from tfpath.workflows.tumor import Examples, find_examples, tiling_of
 
-METRICS_FILE, REPORT_FILE = "metrics.json", "report.html"
+METRICS_FILE = "metrics.json"
 # Of each class, from one slide.
 SCORED_TILES = 200
 USE = "none seen in training"
@@ -111,8 +111,8 @@ def evaluate(
         )
         metrics, sections, notes = _evaluate_grade(bundle, task, run, inputs, rows)
     if not TrainingIds(bundle).known:
-        notes.append("The bundle does not say which patients it was trained on.")
-        metrics["seen_in_training"] = "unknown"
+        notes.append("The bundle does not name every patient that it was trained on.")
+        metrics["seen_in_training"] = metrics["seen_in_training"] or "unknown"
     for note in notes:
         say(note)
     if folder:
@@ -184,10 +184,9 @@ def _evaluate_tumor(bundle: Bundle, examples: Examples, compute: Compute) -> Eva
 
 
 def _unseen(bundle: Bundle, rows: dict[str, SlideLabel]) -> list[str]:
-    ids = TrainingIds(bundle)
-    seen = {row.patient for name, row in rows.items() if ids.has(name, row.patient) is True}
-    if fresh := sorted(name for name, row in rows.items() if row.patient not in seen):
+    if fresh := sorted(rows.keys() - seen_by(bundle, rows)):
         return fresh
+    seen = {row.patient for row in rows.values()}
     raise UsageError(
         f"The model was trained on every one of these patients ({listing(sorted(seen))}), so no "
         "fair score can be given. Its own scores are in its report.html."

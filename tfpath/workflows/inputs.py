@@ -15,7 +15,7 @@ from tfpath.cohort.splits import split_by_patient
 from tfpath.errors import TableError, UsageError
 from tfpath.files import PathLike, is_vacant, locked, remove_temporaries, writing_to
 from tfpath.progress import listing, say
-from tfpath.tasks.seen import TrainingIds
+from tfpath.tasks.seen import seen_by
 
 type Names = str | Iterable[str]
 
@@ -39,9 +39,8 @@ def split_unseen(
             "both training and test. Pass --patient slide if each is from a different patient. "
             "Otherwise give patients in --labels, or use folders such as CLASS/PATIENT/."
         )
-    ids = init and TrainingIds(init)
-    seen = {row.patient for name, row in rows.items() if ids and ids.has(name, row.patient) is True}
-    if not (fresh := {name: row for name, row in rows.items() if row.patient not in seen}):
+    seen = seen_by(init, rows)
+    if not (fresh := {name: row for name, row in rows.items() if name not in seen}):
         raise UsageError("The --init model has seen all these patients, so none could be scored.")
     split = split_by_patient(fresh, seed, held_out_share)
     return {name: replace(row, split=split.get(name, "train")) for name, row in rows.items()}

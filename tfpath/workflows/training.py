@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tfpath.batch.record import COLUMN_ORDER, FLAGS
+from tfpath.batch.record import COLUMN_ORDER, LAST_COLUMNS
 from tfpath.bundle import Bundle, load
 from tfpath.bundle.manifest import ENCODER_FILE
 from tfpath.cohort.features import BagFile
@@ -109,7 +109,12 @@ def train_grade(
 def column_name(target: str) -> str:
     """The target names columns and files in every results folder."""
     column = re.sub(r"\W+", "_", target.casefold()).strip("_")
-    if not 0 < len(column) <= 100 or column in (*COLUMN_ORDER, *FLAGS, "plausible", "density"):
+    if not 0 < len(column) <= 100 or column in (
+        *COLUMN_ORDER,
+        *LAST_COLUMNS,
+        "plausible",
+        "density",
+    ):
         raise UsageError(f"results.csv has its own use for '{target}'. Rename that label column.")
     return column
 

@@ -4,19 +4,13 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from safetensors.numpy import load_file
 
 from tfpath.models.maskrcnn.losses import losses
 from tfpath.models.maskrcnn.network import Network
 from tfpath.models.maskrcnn.presets import PRESETS, Preset
 from tfpath.settings import ENCODER_REPOSITORIES
-from tfpath.weights.hub import fetch_weights
+from tfpath.weights.checkpoint import find_checkpoint
 from tfpath.weights.torch_layout import load_state_dict
-
-BACKBONE_REPOSITORIES = {
-    "mobilenetv2": ENCODER_REPOSITORIES["mobilenetv2"],
-    "resnet50": "timm/resnet50.a1_in1k",
-}
 
 
 @keras.saving.register_keras_serializable("tfpath")
@@ -61,7 +55,6 @@ def build_maskrcnn(
     """Build a preset, with `changes` to its fields. ResNet-101's weights come from a file."""
     preset = PRESETS[arch].changed(changes)
     model = MaskRCNN(preset, num_classes, name=arch.replace("-", "_"))
-    if pretrained and preset.backbone in BACKBONE_REPOSITORIES:
-        weights = load_file(fetch_weights(BACKBONE_REPOSITORIES[preset.backbone]))
-        load_state_dict(model.backbone, weights)
+    if pretrained and preset.backbone in ENCODER_REPOSITORIES:
+        load_state_dict(model.backbone, find_checkpoint(preset.backbone).read())
     return model

@@ -11,6 +11,7 @@ import shapely.affinity
 from numpy.typing import NDArray
 from PIL import Image
 
+from tfpath.cohort.centroids import CLASS_COLUMNS, POSITION_COLUMNS
 from tfpath.cohort.tables import read_table
 from tfpath.errors import SlideError
 from tfpath.slides.array_source import ArraySource
@@ -24,11 +25,7 @@ MAX_REGION_PIXELS = 2**26
 MAX_NUCLEI = 2**16 - 1
 # No nucleus is this large, so such an outline encloses a region that was annotated.
 MIN_REGION_UM2 = 50 * 50
-POINT_COLUMNS = {
-    "x": ("x", "x_px"),
-    "y": ("y", "y_px"),
-    "class": ("class", "classification", "label", "type"),
-}
+POINT_COLUMNS = POSITION_COLUMNS | {"class": CLASS_COLUMNS}
 
 
 @dataclass(frozen=True, eq=False)

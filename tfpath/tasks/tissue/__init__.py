@@ -17,13 +17,12 @@ from tfpath.report.pictures import (
 from tfpath.slides.source import Rgb
 from tfpath.slides.tissue import Region
 from tfpath.slides.tissue.masks import distance_inside, rescale
-from tfpath.tasks.job import Job, Outcome, Task
+from tfpath.tasks.job import MAX_LISTED_SECTIONS, Job, Outcome, Task
 
 THUMBNAIL_FILE = "thumbnail.jpg"
 THUMBNAIL_PX = 200
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = {Region.FIBROGLANDULAR: (0, 114, 178), Region.FAT: (240, 200, 40), Region.INK: (0, 0, 0)}
-MAX_NUMBERED_SECTIONS = 12
 
 
 class TissueTask(Task):
@@ -60,7 +59,7 @@ def _overlay(job: Job, picture: Rgb) -> Rgb:
     if job.tissue.section_count > 1:
         sections = rescale(job.tissue.sections, shape)
         depth_px = distance_inside(np.pad(sections > 0, 1))[1:-1, 1:-1]
-        for number in range(1, min(job.tissue.section_count, MAX_NUMBERED_SECTIONS) + 1):
+        for number in range(1, min(job.tissue.section_count, MAX_LISTED_SECTIONS) + 1):
             *_, (x_px, y_px) = cv2.minMaxLoc(depth_px, (sections == number).view(np.uint8))
             draw_label(image, str(number), x_px, y_px)
     return image

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfpath.bundle.bundle import Bundle, load
 from tfpath.bundle.checks import finish
-from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
+from tfpath.bundle.manifest import CARD_FILE, PREDICTIONS_FILE, Manifest
 from tfpath.cohort.labels import SlideLabel
 from tfpath.cohort.names import class_order
 from tfpath.cohort.tables import Cell, write_table
@@ -21,7 +21,7 @@ from tfpath.files import atomic_folder, cache_key
 from tfpath.models.density import HEADS, build_density, explainer, output_layer
 from tfpath.models.loading import load_keras
 from tfpath.progress import say
-from tfpath.settings import SECTION_PX
+from tfpath.settings import REPORT_FILE, SECTION_PX
 from tfpath.slides.source import Rgb
 from tfpath.stats.classification import score
 from tfpath.tasks.density.model import class_cells
@@ -128,10 +128,10 @@ def train_density_bundle(
             compared = [_compared(name, of, val, classes, name == arch) for name, of, _ in results]
             manifest.training["comparison"] = compared
             write_table(folder / COMPARISON_FILE, compared, list(compared[0]))
-        write_density_card(folder / "README.md", manifest)
+        write_density_card(folder / CARD_FILE, manifest)
         shown = [of.section for of in reversed(scored.values())]
         write_density_report(
-            folder / "report.html", manifest, [*shown, training_section(manifest, fitted)]
+            folder / REPORT_FILE, manifest, [*shown, training_section(manifest, fitted)]
         )
         finish(folder, manifest)
     del fitter  # Windows cannot remove the features' file while it is mapped.

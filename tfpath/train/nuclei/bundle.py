@@ -13,22 +13,23 @@ import tensorflow as tf
 from tfpath import data
 from tfpath.bundle.bundle import Bundle, load
 from tfpath.bundle.checks import finish
-from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
+from tfpath.bundle.manifest import CARD_FILE, PREDICTIONS_FILE, Manifest
 from tfpath.cohort.labels import SlideLabel
 from tfpath.cohort.names import class_order
-from tfpath.cohort.tables import write_table
+from tfpath.cohort.tables import Cell, write_table
 from tfpath.convert.export import count_parameters, library_versions
 from tfpath.convert.nuclei import export_nuclei
 from tfpath.errors import SlideError, UsageError
 from tfpath.files import atomic_folder, cache_key, stamp
 from tfpath.models import MaskRCNN
-from tfpath.settings import DEFAULT_NUCLEI_ARCH
+from tfpath.settings import DEFAULT_NUCLEI_ARCH, REPORT_FILE
 from tfpath.slides.source import Rgb
 from tfpath.slides.tiles import TileReader, Tiling
 from tfpath.tasks.nuclei import Detector
 from tfpath.tasks.nuclei.scoring import evaluate
 from tfpath.tasks.nuclei.truth import Truth
 from tfpath.tasks.nuclei.windows import plan_windows
+from tfpath.tasks.seen import inherited_rows
 from tfpath.train.checkpoints import Checkpoints
 from tfpath.train.cohort import METRIC_NAMES, PARTS
 from tfpath.train.devices import shareable
@@ -76,7 +77,8 @@ def train_nuclei_bundle(
     training = cohort.part("train")
     named = {own for truth in training for own in truth.classes if own}
     classes = sorted(named, key=class_order) or [UNNAMED_CLASS]
-    arch = init.manifest.arch if isinstance(init, Bundle) else settings.arch or DEFAULT_NUCLEI_ARCH
+    earlier = init if isinstance(init, Bundle) else None
+    arch = earlier.manifest.arch if earlier else settings.arch or DEFAULT_NUCLEI_ARCH
     fitted = starting_model(
         arch, settings, classes, init, settings.min_score or SCORE_THRESHOLDS[0]
     )
@@ -125,7 +127,7 @@ def train_nuclei_bundle(
         training=settings.model_dump(exclude={"licence", "limits"})
         | {"learning_rate": rate, "kept_epoch": epoch, "fine_tuned": init is not None},
         data={name: cohort.summary(name) for name in PARTS},
-        licence=inherited_licence(settings.licence, init if isinstance(init, Bundle) else None),
+        licence=inherited_licence(settings.licence, earlier),
         limits=settings.limits,
         libraries=library_versions(),
     )
@@ -141,13 +143,14 @@ def train_nuclei_bundle(
         }
         manifest.metrics = {title: scored.metrics for title, scored in evaluations.items()}
         ajis = {row["slide"]: row["aji"] for of in evaluations.values() for row in of.per_image}
-        rows = [
+        rows: list[dict[str, Cell]] = [
             {"slide": name, "patient": row.patient, "split": row.split, "aji": ajis.get(name)}
             for name, row in cohort.rows.items()
         ]
+        rows += inherited_rows(earlier, cohort.rows)
         write_table(folder / PREDICTIONS_FILE, rows, list(rows[0]))
-        write_nuclei_card(folder / "README.md", manifest)
-        write_nuclei_report(folder / "report.html", manifest, evaluations, history)
+        write_nuclei_card(folder / CARD_FILE, manifest)
+        write_nuclei_report(folder / REPORT_FILE, manifest, evaluations, history)
         finish(folder, manifest)
     shutil.rmtree(work)
     return load(path)

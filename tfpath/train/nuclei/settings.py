@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
-from tfpath.settings import DEFAULT_NUCLEI_EPOCHS
+from tfpath.settings import DEFAULT_LICENCE, DEFAULT_NUCLEI_EPOCHS
 
 
 class NucleiSettings(BaseModel):
@@ -32,5 +32,5 @@ class NucleiSettings(BaseModel):
 
     keep: Literal["best", "last"] = "best"
     min_score: float | None = Field(default=None, gt=0, lt=1)
-    licence: str = "The terms of its training data apply."
+    licence: str = DEFAULT_LICENCE
     limits: list[str] = []

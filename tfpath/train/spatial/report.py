@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from tfpath.bundle import Manifest
+from tfpath.bundle.manifest import CARD_FILE
 from tfpath.cohort.feature_table import Family
 from tfpath.cohort.tables import write_table
 from tfpath.report.card import write_card
 from tfpath.report.content import Figure, Grid, Section, decimal
 from tfpath.report.pages import write_sections
 from tfpath.report.plots import box_plots
+from tfpath.settings import REPORT_FILE
 from tfpath.tasks.spatial.ensemble import patient_means
 from tfpath.tasks.spatial.scoring import binary_table
 from tfpath.train.spatial.search import Choice, Mix
@@ -48,7 +50,7 @@ def write_spatial_pages(
     if "knn" in manifest.arch:
         limits.append("A k-NN model holds its training patients' values, though not their ids.")
     write_card(
-        folder / "README.md",
+        folder / CARD_FILE,
         title=title,
         command="tfpath analyze SLIDE --model THIS_FOLDER --labels TABLE",
         summary=summary,
@@ -65,7 +67,7 @@ def write_spatial_pages(
         _features(folder, manifest, families, labels),
         _search(families, choices, ranked),
     ]
-    write_sections(folder / "report.html", title, summary, sections, synthetic=synthetic)
+    write_sections(folder / REPORT_FILE, title, summary, sections, synthetic=synthetic)
 
 
 def _features(

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tfpath.settings import DEFAULT_LICENCE
+
 
 class SpatialSettings(BaseModel):
     """`training/spatial_paper.toml` has the paper's values."""
@@ -20,4 +22,4 @@ class SpatialSettings(BaseModel):
     selection_trees: int = Field(default=25, ge=1)
     draws: int = Field(default=12, ge=1)
     seed: int = Field(default=0, ge=0, lt=2**31)
-    licence: str = "The terms of its training data apply."
+    licence: str = DEFAULT_LICENCE

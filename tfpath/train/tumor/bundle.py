@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tfpath.bundle.bundle import Bundle, load
 from tfpath.bundle.checks import finish
-from tfpath.bundle.manifest import PREDICTIONS_FILE, Manifest
+from tfpath.bundle.manifest import CARD_FILE, PREDICTIONS_FILE, Manifest
 from tfpath.cohort.tables import write_table
 from tfpath.convert.export import count_parameters, library_versions
 from tfpath.convert.pictures import export_pictures
@@ -20,6 +20,7 @@ from tfpath.models.loading import load_keras
 from tfpath.models.tumor import build_tumor
 from tfpath.report.card import write_card
 from tfpath.report.pages import write_sections
+from tfpath.settings import REPORT_FILE
 from tfpath.tasks.seen import inherited_rows
 from tfpath.tasks.tumor.examples import Tiles
 from tfpath.tasks.tumor.scoring import score_tiles
@@ -102,7 +103,7 @@ def train_tumor_bundle(
         stain = f"{tiles.stain.method.capitalize()}'s" if tiles.stain else "no"
         summary = f"Takes {tiles.tiling}, with {stain} stain normalisation."
         write_card(
-            folder / "README.md",
+            folder / CARD_FILE,
             title=title,
             command="tfpath analyze SLIDE --model THIS_FOLDER",
             summary=f"{summary} {manifest.parameters.total:,} parameters.",
@@ -118,7 +119,7 @@ def train_tumor_bundle(
             training_section(manifest, result),
         ]
         write_sections(
-            folder / "report.html", title, summary, sections, synthetic=tiles.notes["synthetic"]
+            folder / REPORT_FILE, title, summary, sections, synthetic=tiles.notes["synthetic"]
         )
         finish(folder, manifest)
     shutil.rmtree(work)
