@@ -77,3 +77,14 @@ def test_the_training_report_fits_a_phone(page, feature_model):
     assert shown_pictures(page) == 3
     assert f"AUC {feature_model.manifest.metrics['test']['auc']:.3f}" in page.inner_text(".answers")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+@pytest.mark.parametrize(("media", "width_px"), [("screen", 390), ("print", 720)])
+def test_no_answer_is_cut_off_on_a_phone_or_on_paper(page, demo_folder, media, width_px):
+    page.set_viewport_size({"width": width_px, "height": 800})
+    page.emulate_media(media=media)
+    page.goto((demo_folder / "index.html").as_uri())
+    edges = "(cells) => cells.map((cell) => cell.getBoundingClientRect().right)"
+    assert 0 < max(page.locator("#slides td").evaluate_all(edges)) <= width_px
+    page.locator(".words a").first.click()
+    assert page.locator(".answers dt").first.inner_text() == "Grade"

@@ -21,7 +21,7 @@ from tfpath.files import (
     writing_to,
 )
 from tfpath.progress import listing
-from tfpath.report.content import Section
+from tfpath.report.content import Section, counted
 from tfpath.report.pages import write_page, write_sections
 from tfpath.settings import OUTPUT_MARKER, RECORD_NAME, REPORT_FILE
 from tfpath.slides.discovery import slide_name
@@ -140,7 +140,9 @@ class ResultsFolder:
         return has_page and self.read(record.slide) == record
 
     def write_report(self, record: Record) -> None:
-        sections = [task.section for task in record.tasks.values() if task.section]
+        # What a user's own models say comes first.
+        tasks = sorted(record.tasks.values(), key=lambda of: "seen_in_training" not in of.values)
+        sections = [task.section for task in tasks if task.section]
         if record.status == "ok" and "grade" not in record.tasks:
             sections.append(NO_GRADE_MODEL)
         patient = f"Patient {record.patient} · " if record.patient else ""
@@ -177,7 +179,7 @@ class ResultsFolder:
         write_page(
             self.path / COHORT_PAGE,
             "cohort.html",
-            title=f"{len(rows):,} slide{'' if len(rows) == 1 else 's'}",
+            title=counted(len(rows), "slide"),
             counts={
                 title: counts[status] for status, title in STATUS_TITLES.items() if status in counts
             },

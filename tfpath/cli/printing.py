@@ -94,14 +94,17 @@ def print_plan(plan: Plan) -> None:
 
 
 def print_survival(result: dict[str, Any]) -> None:
-    from tfpath.report.content import decimal, p_value
+    from tfpath.report.content import counted, decimal, p_value
 
-    print(f"{result['n']:,} patients, {result['events']:,} events")
+    def counts(of: dict[str, Any]) -> str:
+        return f"{counted(of['n'], 'patient')}, {counted(of['events'], 'event')}"
+
+    print(counts(result))
     for compared in result["comparisons"]:
         print(f"{compared['by']}: log-rank p {p_value(compared['logrank']['p'])}")
         for group in compared["groups"]:
-            counts = f"{group['n']:,} patients, {group['events']:,} events"
-            print(f"  {group['group']}: {counts}, five-year rate {decimal(group['five_year'])}")
+            rate = decimal(group["five_year"])
+            print(f"  {group['group']}: {counts(group)}, five-year rate {rate}")
         for kind, model in compared["cox"].items():
             print(f"  {kind} Cox, {model['n']:,} patients: C-index {decimal(model['concordance'])}")
             for term in (term for term in model["terms"] if term["hr"] is not None):

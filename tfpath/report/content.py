@@ -40,3 +40,7 @@ def decimal(value: float | None) -> str:
 
 def p_value(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.3g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

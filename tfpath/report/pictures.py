@@ -56,15 +56,15 @@ def css_colour(rgb: tuple[int, int, int]) -> str:
     return "#{:02x}{:02x}{:02x}".format(*rgb)
 
 
-def draw_label(image: Rgb, text: str, x_px: int, y_px: int) -> None:
+def draw_label(image: Rgb, text: str, x_px: int, y_px: int, zoom: int = 1) -> None:
     """Write on a white plate, centred on a point but inside the picture."""
-    (width_px, height_px), _ = cv2.getTextSize(text, FONT, 0.9, 2)
+    (width_px, height_px), _ = cv2.getTextSize(text, FONT, 0.9 * zoom, 2 * zoom)
     left = max(min(x_px - width_px // 2, image.shape[1] - width_px - 6), 6)
     base = max(min(y_px + height_px // 2, image.shape[0] - 8), height_px + 6)
     cv2.rectangle(
         image, (left - 6, base - height_px - 4), (left + width_px + 6, base + 8), PAPER_RGB, -1
     )
-    cv2.putText(image, text, (left, base), FONT, 0.9, INK_RGB, 2, cv2.LINE_AA)
+    cv2.putText(image, text, (left, base), FONT, 0.9 * zoom, INK_RGB, 2 * zoom, cv2.LINE_AA)
 
 
 def save_picture(path: Path, image: NDArray, width_um: float | None = None) -> None:
@@ -106,5 +106,6 @@ def _with_scale_bar(image: Rgb, width_um: float) -> Rgb:
     cv2.rectangle(image, (16, base - 12), (24 + length_px, base + 4), PAPER_RGB, -1)
     cv2.rectangle(image, (20, base - 8), (19 + length_px, base), INK_RGB, -1)
     text = f"{length_um / 1000:g} mm" if length_um >= 1000 else f"{length_um:g} µm"
-    draw_label(image, text, 20 + length_px // 2, base - 34)
+    zoom = max(round(max(image.shape) / PICTURE_PX), 1)  # A page shrinks a larger picture.
+    draw_label(image, text, 20 + length_px // 2, base - 22 - 12 * zoom, zoom)
     return image

@@ -14,7 +14,7 @@ MAX_LABEL_CHARACTERS = 48
 
 
 def survival_plot(
-    times: NDArray, curves: Mapping[str, Mapping[str, NDArray]], time_title: str
+    times: NDArray, curves: Mapping[str, Mapping[str, NDArray]], time_title: str, groups_title: str
 ) -> str:
     figure, (axes,) = new_panels(1, width_in=6, height_in=3.8)
     for (name, curve), colour in zip(curves.items(), itertools.cycle(COLOURS)):
@@ -31,7 +31,7 @@ def survival_plot(
     axes.set(
         xlabel=time_title, ylabel="Share without the event", ylim=(0, 1.02), xlim=(0, times[-1])
     )
-    axes.legend(frameon=False, loc="lower left")
+    axes.legend(title=groups_title, frameon=False, loc="lower left")
     return figure_address(figure)
 
 

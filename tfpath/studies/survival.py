@@ -67,8 +67,8 @@ class SurvivalStudy:
         time_title = "Years" if self.unit else "Time"
         ticks = np.linspace(0, times[-1] / self.per_year, RISK_TIMES)
         at_risk = Grid(
-            caption="Patients at risk",
-            header=[time_title, *(f"{tick:.4g}" for tick in ticks)],
+            caption=f"Patients at risk, by {time_title.lower()}",
+            header=["Group", *(f"{tick:.4g}" for tick in ticks)],
             rows=[
                 [name, *map(str, of.at_risk(ticks * self.per_year * (1 - 1e-12)))]
                 for name, of in own.items()
@@ -88,7 +88,7 @@ class SurvivalStudy:
                 for of in compared["groups"]
             ],
         )
-        plot = survival_plot(times / self.per_year, curves, time_title)
+        plot = survival_plot(times / self.per_year, curves, time_title, by.title)
         section = Section(
             title=by.title,
             answer=f"log-rank p {p_value(test['p'])}",

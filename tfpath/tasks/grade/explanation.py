@@ -51,8 +51,8 @@ def explain(job: Job, bag: Bag, attention: NDArray, stem: Path, section: Section
             with contextlib.suppress(SlideError):  # Another scale may reach a corrupt neighbour.
                 name = f"{stem.name}-{rank}.jpg"
                 _save_tile(job, bag, coords[index], stem.with_name(name))
-                where = "({:,.0f}, {:,.0f})".format(*coords[index])
-                caption = f"{rank}. {100 * attention[index]:.2g} % of the attention, at {where}"
+                where = "x {:.0f}, y {:.0f} px".format(*coords[index])
+                caption = f"#{rank}: {100 * attention[index]:.2g} % of the attention, at {where}"
                 section.gallery.append(Figure(file=name, caption=caption))
                 files.append(name)
     figure.zoomable = True

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from tfpath.bundle import Bundle
 from tfpath.cohort.features import Bag
 from tfpath.errors import SlideError
+from tfpath.report.content import counted
 from tfpath.stats.calibration import plausible
 
 
@@ -36,12 +37,12 @@ class Grader:
         limits, tiles, doubts = self.manifest.calibration or {}, len(bag.features), []
         if tiles < (least := limits.get("min_tiles", 0)):
             doubts.append(
-                f"it has very little tissue ({tiles:,} tile{'' if tiles == 1 else 's'}, where the "
+                f"it has very little tissue ({counted(tiles, 'tile')}, where the "
                 f"model needs {least:,.0f})"
             )
         if not (novelty := outputs.get("novelty", 0)) <= 1:
             doubts.append(
-                f"its features are unlike the training set's (at {novelty:.1f} times the limit)"
+                f"its features are unlike the training set's (at {novelty:.2f} times the limit)"
             )
         return Prediction(
             probabilities,

@@ -3,7 +3,7 @@
 from tfpath.bundle import Bundle
 from tfpath.cohort.features import Bag, BagFile
 from tfpath.errors import SlideError
-from tfpath.report.content import Grid, Section
+from tfpath.report.content import Grid, Section, counted
 from tfpath.settings import COMPONENT_SCORES
 from tfpath.stats.calibration import COVERAGE
 from tfpath.tasks.embed import Encoder
@@ -95,7 +95,7 @@ class GradeTask(Task):
             f"holds the true class {100 * COVERAGE:.0f} % of the time."
             if (manifest.calibration or {}).get("plausible_floor")
             else "The model was not calibrated on enough patients to rule out any class.",
-            f"{manifest.arch.upper()} on {tiles:,} tile{'' if tiles == 1 else 's'}.",
+            f"{manifest.arch.upper()} on {counted(tiles, 'tile')}.",
         ]
         if (auc := manifest.metrics.get("test", {}).get("auc")) is not None:
             kind = "synthetic test set" if manifest.data.get("synthetic") else "test patients"

@@ -91,7 +91,7 @@ def _figure(detector: Detector, truth: Truth, kind: str, aji: float) -> Figure:
     image = fit(truth.image)
     for labels, colour in ((truth.instances, TRUE_RGB), (detect(detector, truth)[1], FOUND_RGB)):
         shown = rescale(labels.astype(np.float32), image.shape[:2])
-        image[cv2.morphologyEx(shown, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0] = colour
+        image[cv2.morphologyEx(shown, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0] = colour
     return Figure(
         file=data_address(image, truth.image.shape[1] * truth.resolution.x_mpp),
         caption=f"{kind}: {truth.name}, AJI {aji:.3f}.",

@@ -9,7 +9,7 @@ from tfpath.cohort.feature_table import MADE_WITH
 from tfpath.errors import SlideError, UsageError
 from tfpath.files import cache_key
 from tfpath.progress import listing
-from tfpath.report.content import Section
+from tfpath.report.content import Section, counted
 from tfpath.stats.cell_graphs import ALL_FEATURES, DENSITY_NEIGHBOURS
 from tfpath.tasks.job import Job, Outcome, Task
 from tfpath.tasks.seen import SEEN_NOTE, TrainingIds
@@ -43,7 +43,7 @@ class HighGradeTask(Task):
         features = np.array([[row[name] for name in model.features] for row in rows])
         clinical = np.array([[values[name] for name in model.clinical]])
         (share,) = model.patients(features, weights, np.zeros(len(rows), int), clinical).tolist()
-        text = f"From {len(rows)} section{'s' * (len(rows) > 1)}, weighted by tumour-bed ratio"
+        text = f"From {counted(len(rows), 'section')}, weighted by tumour-bed ratio"
         if model.clinical:
             stated = ", ".join(f"{name} {values[name]:g}" for name in model.clinical)
             text += f", which count for {100 * model.spatial_weight:.0f} %, and from {stated}"

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from tfpath.files import printable
-from tfpath.report.content import Figure, Section
+from tfpath.report.content import Figure, Section, counted
 from tfpath.report.pictures import (
     NOTEBOOK_PX,
     blend,
@@ -67,7 +67,7 @@ def _overlay(job: Job, picture: Rgb) -> Rgb:
 
 def _section(job: Job) -> Section:
     slide, count, area_mm2 = job.slide, job.tissue.section_count, job.tissue.tissue_mm2
-    pieces = f"{count} section{'' if count == 1 else 's'}"
+    pieces = counted(count, "section")
     if slide.resolution is None:
         scale = "The file states no resolution, so areas are unknown; pass it with --mpp."
     else:
