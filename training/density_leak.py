@@ -24,6 +24,7 @@ from tfpath.train.cohort import PARTS
 from tfpath.train.density.features import FrozenBase
 from tfpath.train.density.settings import DensitySettings
 from tfpath.workflows.density import HELD_OUT_SHARE
+from tfpath.workflows.options import Setup
 from tfpath.workflows.sections import find_labelled, read_sections
 
 
@@ -40,7 +41,7 @@ def held_out_f1(features: np.ndarray, labels: np.ndarray, splits: np.ndarray, wo
 
 def main(sections: str, table: str, work: Path) -> None:
     paths, rows, _ = find_labelled(sections, table, None, None, ())
-    images = read_sections({name: paths[name] for name in rows}, SECTION_PX, worker_count(None))
+    images = read_sections({name: paths[name] for name in rows}, SECTION_PX, Setup({}))
     rows = {name: dataclasses.replace(rows[name], split=None) for name in images}
     base = FrozenBase(tfpath.models.build(ARCH).get_layer("base"), False, work, worker_count(None))
     features = np.concatenate(base.features(np.stack(list(images.values())), VIEWS))
