@@ -252,6 +252,14 @@ def test_a_tile_with_impossible_sampling_is_damage_and_no_error(image, tmp_path)
         assert slide.plane(1).read(0, 0, 256, 128).damaged.mean() == 0.5
 
 
+def test_a_strip_far_larger_than_its_file_is_refused_before_it_is_decoded(image, tmp_path):
+    pixels = image[:32, :48].astype(np.uint16)
+    tifffile.imwrite(path := tmp_path / "a.tif", pixels, compression="lzw", metadata=None)
+    claim_size(path, 15_000_000, 32)
+    with pytest.raises(SlideError, match="more pixels than"):
+        open_slide(path)
+
+
 def test_tags_of_an_absurd_size_or_the_wrong_type_are_refused(image, tmp_path):
     numbers = [(65000, "H", 3, (1, 2, 3), True)]  # It is then renamed to JPEGTables.
     tifffile.imwrite(path := tmp_path / "a.tif", image, **formats.TILED, extratags=numbers)

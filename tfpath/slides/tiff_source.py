@@ -28,6 +28,8 @@ from tfpath.slides.tiff_metadata import is_aperio, tiff_resolution
 SIDE_SERIES = re.compile(r"label|macro|thumbnail|overview", re.IGNORECASE)
 DEPTH_SAMPLE_CHUNKS = 16
 MAX_TILE_PX = 8192
+# Decoders reserve what the header claims. Even blank glass in JPEG stays far below this.
+MAX_PX_PER_BYTE = 1000
 CONVERTING_CODECS = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG2000, COMPRESSION.JPEGXL)
 # Every codec's error is a RuntimeError, and a tag of the wrong type gives the others.
 UNDECODABLE = (RuntimeError, ValueError, IndexError, TypeError)
@@ -205,3 +207,7 @@ def _check_layout(path: Path, series: tifffile.TiffPageSeries, file_bytes: int) 
         ends = list(map(operator.add, page.dataoffsets, page.databytecounts, strict=True))
         if len(ends) < math.prod(page.chunked) or max(ends) > file_bytes:
             raise SlideError(f"{path}: is truncated at {file_bytes:,} bytes. Copy it again.")
+        if math.prod(_chunk_px(page)) > max(MAX_TILE_PX**2, file_bytes * MAX_PX_PER_BYTE):
+            raise SlideError(
+                f"{path}: claims more pixels than its {file_bytes:,} bytes can hold. Copy it again."
+            )
