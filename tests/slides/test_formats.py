@@ -260,6 +260,16 @@ def test_a_strip_far_larger_than_its_file_is_refused_before_it_is_decoded(image,
         open_slide(path)
 
 
+@pytest.mark.parametrize("tag", ["TileOffsets", "TileByteCounts"])
+@pytest.mark.parametrize(("value", "dtype"), [(-8, "i"), (8.5, "f")])
+def test_tiles_at_impossible_places_are_refused(image, tmp_path, tag, value, dtype):
+    tifffile.imwrite(path := tmp_path / "a.tif", image, **formats.TILED)
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        (found := tiff.pages[0].tags[tag]).overwrite((value, *found.value[1:]), dtype=dtype)
+    with pytest.raises(SlideError, match="damaged table"):
+        open_slide(path)
+
+
 def test_tags_of_an_absurd_size_or_the_wrong_type_are_refused(image, tmp_path):
     numbers = [(65000, "H", 3, (1, 2, 3), True)]  # It is then renamed to JPEGTables.
     tifffile.imwrite(path := tmp_path / "a.tif", image, **formats.TILED, extratags=numbers)

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import operator
 import re
 import threading
 from pathlib import Path
@@ -204,8 +203,11 @@ def _check_layout(path: Path, series: tifffile.TiffPageSeries, file_bytes: int) 
             raise SlideError(
                 f"{path}: uses compression {page.compression}. Save it with JPEG or LZW."
             )
-        ends = list(map(operator.add, page.dataoffsets, page.databytecounts, strict=True))
-        if len(ends) < math.prod(page.chunked) or max(ends) > file_bytes:
+        spans = np.array([page.dataoffsets, page.databytecounts])
+        if spans.dtype.kind != "i" or spans.min() < 0:
+            raise SlideError(f"{path}: has a damaged table of its tiles. Copy it again.")
+        ends = spans.sum(0, dtype=np.uint64)
+        if len(ends) < math.prod(page.chunked) or ends.max() > file_bytes:
             raise SlideError(f"{path}: is truncated at {file_bytes:,} bytes. Copy it again.")
         if math.prod(_chunk_px(page)) > max(MAX_TILE_PX**2, file_bytes * MAX_PX_PER_BYTE):
             raise SlideError(
