@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from tfpath.bundle.manifest import FROM_PIXELS
 from tfpath.convert.export import Outputs, export_network
@@ -14,6 +15,9 @@ from tfpath.slides.source import Rgb
 BOX_TOLERANCE_PX, MASK_TOLERANCE = 0.05, 0.01
 # Rounding can tip a near tie, or a score that is on a threshold.
 UNMATCHED_SHARE, UNMATCHED_COUNT = 0.02, 2
+# A confident model's proposals for one nucleus tie often, and each refines to nearly the same box.
+# A fault in the conversion would move most nuclei.
+TIED_SHARE, TIED_BOX_TOLERANCE_PX = 0.25, 1.0
 
 
 def export_nuclei(model: MaskRCNN, windows: list[Rgb], folder: Path) -> list[str]:
@@ -39,8 +43,17 @@ def export_nuclei(model: MaskRCNN, windows: list[Rgb], folder: Path) -> list[str
 def same_nuclei(first: Outputs, second: Outputs) -> bool:
     """Compare two sets of detections, in any order."""
     boxes, masks = ([np.asarray(of[key]) for of in (first, second)] for key in ("boxes", "masks"))
-    ours, theirs = np.nonzero(np.abs(boxes[0][:, None] - boxes[1]).max(axis=2) < BOX_TOLERANCE_PX)
-    alike = np.abs(masks[0][ours] - masks[1][theirs]).max(axis=(1, 2)) < MASK_TOLERANCE
-    matched = min(len(set(rows[alike])) for rows in (ours, theirs))
+    shifts_px = np.abs(boxes[0][:, None] - boxes[1]).max(axis=2)
+    ours, theirs = np.nonzero(shifts_px < TIED_BOX_TOLERANCE_PX)
+    exact = (shifts_px[ours, theirs] < BOX_TOLERANCE_PX) & (
+        np.abs(masks[0][ours] - masks[1][theirs]).max(axis=(1, 2)) < MASK_TOLERANCE
+    )
     count = max(map(len, boxes))
-    return count - matched <= max(UNMATCHED_SHARE * count, UNMATCHED_COUNT)
+
+    def covers(pairs: tuple[NDArray, NDArray], missing_share: float) -> bool:
+        matched = min(len(set(rows)) for rows in pairs)
+        return count - matched <= max(missing_share * count, UNMATCHED_COUNT)
+
+    return covers((ours, theirs), UNMATCHED_SHARE) and covers(
+        (ours[exact], theirs[exact]), TIED_SHARE
+    )

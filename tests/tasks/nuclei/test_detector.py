@@ -47,7 +47,8 @@ def test_windows_give_the_whole_images_nuclei(image, keras_starter, tmp_path):
     assert score_instances(*labels, found[1].scores)["f1_0.5"] >= 0.97
 
 
-def test_tflite_agrees_with_keras(image, keras_starter):
+def test_tflite_agrees_with_keras(image, keras_starter, monkeypatch):
+    monkeypatch.setattr("tfpath.convert.nuclei.TIED_SHARE", 0.02)  # The starter hardly ever ties.
     window = np.ascontiguousarray(image[None, :512, :512])
     lite, expected = STARTER.model()(images=window), keras_starter(window)
     assert len(lite["scores"]) > 100
@@ -60,3 +61,15 @@ def test_images_in_a_batch_do_not_suppress_each_other(keras_starter):
     window = draw_nuclei(128)[0]
     alone, together = keras_starter(window[None]), keras_starter(np.stack([window, window]))
     assert np.bincount(together["image_indices"]).tolist() == [len(alone["scores"])] * 2
+
+
+@pytest.mark.parametrize(
+    ("moved", "shift_px", "mask_change", "agrees"),
+    [(4, 0.3, 0.4, True), (4, 2, 0, False), (64, 0.1, 0, False), (64, 0, 0.02, False)],
+)
+def test_an_export_may_differ_only_by_a_few_tied_proposals(moved, shift_px, mask_change, agrees):
+    boxes, masks = np.arange(64.0)[:, None] * 20 + [0, 0, 14, 14], np.zeros((64, 14, 14))
+    other = {"boxes": boxes.copy(), "masks": masks.copy()}
+    other["boxes"][:moved] += shift_px
+    other["masks"][:moved] += mask_change
+    assert same_nuclei({"boxes": boxes, "masks": masks}, other) == agrees
