@@ -19,6 +19,9 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # The cores are taken, and idle threads
         dict.fromkeys(["TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
     )
 
+# Hundreds of child processes would each compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None
 )
@@ -45,6 +48,16 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TFPATH_CACHE", str(made_once(tmp_path_factory, "cache", Path.mkdir)))
         yield
+
+
+@pytest.fixture(scope="module")
+def unoptimised_graphs():
+    """For short trainings, where optimising a large graph takes longer than running it."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
 
 
 @pytest.fixture(scope="session")

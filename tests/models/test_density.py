@@ -11,6 +11,8 @@ from tfpath.convert.export import count_parameters
 from tfpath.convert.pictures import export_pictures
 from tfpath.models.density import HEADS, output_layer
 
+pytestmark = pytest.mark.usefixtures("unoptimised_graphs")
+
 # Trainable and total, as the paper gives them.
 PARAMETERS = {
     "mobilenet-1": (175_365, 2_436_165),

@@ -12,6 +12,8 @@ from tfpath.slides.synthetic import synthetic_section
 from tfpath.train.checkpoints import Checkpoints
 from tfpath.workflows.sections import find_labelled
 
+pytestmark = pytest.mark.usefixtures("unoptimised_graphs")
+
 SHARES = {1: 0.03, 3: 0.4, 5: 0.9}
 PROBABILITIES = [f"p_density_{label}" for label in SHARES]
 

@@ -58,6 +58,7 @@ def stop_at_export(model, windows, folder):
     sys.exit(int(len(model(windows[0][None])["scores"]) < 30))
 
 bundle.export_nuclei = stop_at_export
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # For two steps.
 options = dict(epochs=1, steps_per_epoch=2, crop_px=64, batch_size=3, learning_rate=1e-5)
 tfpath.train_nuclei(data, mpp=0.5, init="starter", output=output, **options)
 """

@@ -12,6 +12,8 @@ from tfpath.tasks.seen import TrainingIds, inherited_rows
 from tfpath.train.nuclei import fit
 from tfpath.train.nuclei.settings import NucleiSettings
 
+pytestmark = pytest.mark.usefixtures("unoptimised_graphs")
+
 QUICK = {
     "epochs": 3,
     "steps_per_epoch": 61,

@@ -13,6 +13,8 @@ from tfpath.models.loading import load_keras
 from tfpath.workflows.options import Setup
 from tfpath.workflows.tumor import find_examples
 
+pytestmark = pytest.mark.usefixtures("unoptimised_graphs")
+
 
 @pytest.fixture
 def zipped(tmp_path):

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,15 +9,16 @@ import pytest
 
 import tfpath
 from tests.helpers import CLI, wait_until
+from tfpath.slides.pyramid import write_image
 
 pytest.importorskip("distributed")
 
 
-def test_a_run_that_loses_a_worker_equals_a_local_one(shared_slide, tmp_path):
+def test_a_run_that_loses_a_worker_equals_a_local_one(section, tmp_path):
     (slides := tmp_path / "slides").mkdir()
     (slides / "broken.svs").write_text("no slide")
     for index in range(6):
-        shutil.copy(shared_slide, slides / f"{index}.svs")
+        write_image(slides / f"{index}.svs", section.image[450:1350, 600:1800], mpp=0.5)
     found, out = tmp_path / "scheduler.json", tmp_path / "cluster"
     with ExitStack() as stack:
 

@@ -11,6 +11,8 @@ from tests.helpers import cli, draw_nuclei, read_rows
 from tfpath.cohort.tables import write_table
 from tfpath.slides.pyramid import write_image
 
+pytestmark = pytest.mark.usefixtures("unoptimised_graphs")
+
 SIDE_PX, GLASS_PX = 384, 128
 BED = shapely.box(GLASS_PX, GLASS_PX, GLASS_PX + SIDE_PX, GLASS_PX + SIDE_PX)
 
